@@ -1,0 +1,123 @@
+// Package wire reads and writes the SDK's types in each version's JSON.
+//
+// It stands in for the SDK's own JSON methods, which round large integers, know no
+// snake_case names and scan a payload again at each level of nesting.
+package wire
+
+import (
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+)
+
+// MaxDepth bounds the nesting of a request. Protobuf parsers give up not far beyond it.
+const MaxDepth = 64
+
+var (
+	encoding = json.JoinOptions(
+		jsonv1.OmitEmptyWithLegacySemantics(true),
+		jsontext.AllowInvalidUTF8(true), // An agent's bad byte becomes U+FFFD, not a failed task.
+		jsontext.AllowDuplicateNames(true),
+		json.Deterministic(true),
+		json.WithMarshalers(json.JoinMarshalers(
+			json.MarshalToFunc(encodeParts),
+			json.MarshalToFunc(encodeStatus),
+			json.MarshalToFunc(encodeStreamResponse),
+			json.MarshalToFunc(encodeRaw),
+		)),
+	)
+	decoding = decodingWith(decodeParts[part], decodeState)
+	trusting = json.JoinOptions(decoding, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+)
+
+func decodingWith[T any](parts func(*jsontext.Decoder, *a2a.ContentParts) error, other func(*jsontext.Decoder, *T) error) json.Options {
+	return json.JoinOptions(
+		json.MatchCaseInsensitiveNames(true), // This also matches snake_case, as protobuf JSON requires.
+		json.WithUnmarshalers(json.JoinUnmarshalers(
+			json.UnmarshalFromFunc(parts),
+			json.UnmarshalFromFunc(other),
+			json.UnmarshalFromFunc(decodeValue),
+			json.UnmarshalFromFunc(decodeStreamResponse),
+		)),
+	)
+}
+
+// Marshal encodes a value as A2A 1.0 JSON.
+func Marshal(value any) ([]byte, error) {
+	return json.Marshal(value, encoding)
+}
+
+// Canonical is [Marshal] with the members of every object sorted, so that equal
+// content gives equal bytes.
+func Canonical(value any) ([]byte, error) {
+	return json.Marshal(value, encoding, jsontext.ReorderRawObjects(true))
+}
+
+// Unmarshal decodes JSON from the store, a peer or the agent. Where the target is an
+// empty interface, everything but a string or null stays a [stdjson.RawMessage].
+func Unmarshal(data []byte, value any) error {
+	return json.Unmarshal(data, value, trusting)
+}
+
+// Valid reports whether data is one JSON value that [Marshal] can carry.
+func Valid(data []byte) bool {
+	return jsontext.Value(data).IsValid(encoding)
+}
+
+// Explain words a decoding error for the sender, without Go's type names.
+func Explain(err error) string {
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return fmt.Sprintf("%v at byte %d", syntax.Err, syntax.ByteOffset)
+	}
+	semantic, ok := errors.AsType[*json.SemanticError](err)
+	switch {
+	case !ok:
+		return err.Error()
+	case semantic.Err != nil:
+		return fmt.Sprintf("%v, at %q", semantic.Err, semantic.JSONPointer)
+	case semantic.JSONPointer == "":
+		return "a JSON object is expected"
+	default:
+		return fmt.Sprintf("the value at %q has the wrong type", semantic.JSONPointer)
+	}
+}
+
+// TooDeep reports whether JSON text nests past [MaxDepth].
+func TooDeep(data []byte) bool {
+	depth, inString := 0, false
+	for i := 0; i < len(data) && depth <= MaxDepth; i++ {
+		switch c := data[i]; {
+		case c == '"':
+			inString = !inString
+		case inString && c == '\\':
+			i++
+		case inString:
+		case c == '{' || c == '[':
+			depth++
+		case c == '}' || c == ']':
+			depth--
+		}
+	}
+	return depth > MaxDepth
+}
+
+func encodeRaw(enc *jsontext.Encoder, raw stdjson.RawMessage) error {
+	if len(raw) == 0 {
+		return enc.WriteToken(jsontext.Null)
+	}
+	return enc.WriteValue(jsontext.Value(raw))
+}
+
+func decodeValue(dec *jsontext.Decoder, value *any) error {
+	if kind := dec.PeekKind(); kind == '"' || kind == 'n' {
+		return errors.ErrUnsupported // The default is exact for these.
+	}
+	raw, err := dec.ReadValue()
+	*value = stdjson.RawMessage(raw.Clone())
+	return err
+}

@@ -1,0 +1,164 @@
+package wire
+
+import (
+	stdjson "encoding/json"
+
+	legacy "github.com/a2aproject/a2a-go/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
+	"github.com/a2aproject/a2a-go/v2/a2apb/v0/pbjson"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Legacy is A2A 0.3 on JSON-RPC.
+type Legacy struct{}
+
+var legacyDecoding = decodingWith(decodeParts[legacyPart], decodeLegacyRole)
+
+func (Legacy) Version() a2a.ProtocolVersion { return a2av0.Version }
+
+func (Legacy) Decode(data []byte, request any) error {
+	switch request := request.(type) {
+	case *a2a.SendMessageRequest:
+		return decodeAs(data, request, (*legacySend).current)
+	case *a2a.PushConfig:
+		return decodeAs(data, request, a2av0.ToV1PushConfig)
+	case *a2a.GetTaskPushConfigRequest:
+		return decodeAs(data, request, a2av0.ToV1GetTaskPushConfigRequest)
+	case *a2a.ListTaskPushConfigRequest:
+		return decodeAs(data, request, a2av0.ToV1ListTaskPushConfigRequest)
+	case *a2a.DeleteTaskPushConfigRequest:
+		return decodeAs(data, request, a2av0.ToV1DeleteTaskPushConfigRequest)
+	default:
+		return json.Unmarshal(data, request, legacyDecoding)
+	}
+}
+
+func (l Legacy) Encode(result any) ([]byte, error) {
+	switch result := result.(type) {
+	case a2a.StreamResponse:
+		return l.Encode(result.Event)
+	case a2a.Event:
+		event, err := a2av0.FromV1Event(Expand(result))
+		if err != nil {
+			return nil, err
+		}
+		if update, ok := event.(*legacy.TaskStatusUpdateEvent); ok {
+			update.Final = EndsTurn(result) // The SDK leaves out auth-required.
+		}
+		return stdjson.Marshal(event)
+	case *a2a.PushConfig:
+		return Marshal(a2av0.FromV1PushConfig(result))
+	case *a2a.ListTaskPushConfigResponse:
+		return Marshal(a2av0.FromV1PushConfigs(result.Configs))
+	case struct{}:
+		return []byte("null"), nil
+	default:
+		return Marshal(result)
+	}
+}
+
+// LegacyREST is A2A 0.3 on HTTP+JSON, which follows that version's protobuf names.
+type LegacyREST struct{}
+
+func (LegacyREST) Version() a2a.ProtocolVersion { return a2av0.Version }
+
+func (LegacyREST) Decode(data []byte, request any) error {
+	switch request := request.(type) {
+	case *a2a.SendMessageRequest:
+		decoded, err := pbjson.FromProtoSendMessageRequest(data)
+		return assign(request, decoded, err)
+	case *a2a.PushConfig:
+		decoded, err := pbjson.FromProtoCreatePushConfigRequest(data, "")
+		return assign(request, decoded, err)
+	default:
+		return nil // The other requests are all in the URL.
+	}
+}
+
+func (LegacyREST) Encode(result any) ([]byte, error) {
+	switch result := result.(type) {
+	case a2a.StreamResponse:
+		return pbjson.ToProtoStreamEvent(Expand(result.Event))
+	case *a2a.Task:
+		return pbjson.ToProtoTask(Expand(result))
+	case *a2a.ListTasksResponse:
+		return pbjson.ToProtoListTasksResponse(ExpandPage(result))
+	case *a2a.PushConfig:
+		return pbjson.ToProtoPushConfigResponse(result)
+	case *a2a.ListTaskPushConfigResponse:
+		return pbjson.ToProtoListPushConfigsResponse(result.Configs)
+	default:
+		return Marshal(result)
+	}
+}
+
+// EndsTurn reports whether an event is the status update that pauses or finishes a task.
+func EndsTurn(event a2a.Event) bool {
+	update, ok := event.(*a2a.TaskStatusUpdateEvent)
+	return ok && update.Status.State != a2a.TaskStateSubmitted && update.Status.State != a2a.TaskStateWorking
+}
+
+func decodeAs[Old, New any](data []byte, request *New, convert func(*Old) *New) error {
+	var old Old
+	err := json.Unmarshal(data, &old, legacyDecoding)
+	return assign(request, convert(&old), err)
+}
+
+func assign[T any](to, from *T, err error) error {
+	if err == nil {
+		*to = *from
+	}
+	return err
+}
+
+type legacySend struct {
+	Message  *a2a.Message   `json:"message"`
+	Metadata map[string]any `json:"metadata"`
+	Config   struct {
+		AcceptedOutputModes []string           `json:"acceptedOutputModes"`
+		Blocking            *bool              `json:"blocking"`
+		HistoryLength       *int               `json:"historyLength"`
+		Push                *legacy.PushConfig `json:"pushNotificationConfig"`
+	} `json:"configuration"`
+}
+
+func (s *legacySend) current() *a2a.SendMessageRequest {
+	config := &a2a.SendMessageConfig{
+		AcceptedOutputModes: s.Config.AcceptedOutputModes,
+		ReturnImmediately:   s.Config.Blocking != nil && !*s.Config.Blocking,
+		HistoryLength:       s.Config.HistoryLength,
+	}
+	if s.Config.Push != nil {
+		config.PushConfig = a2av0.ToV1PushConfig(&legacy.TaskPushConfig{Config: *s.Config.Push})
+	}
+	return &a2a.SendMessageRequest{Message: s.Message, Metadata: s.Metadata, Config: config}
+}
+
+type legacyPart struct {
+	Text     *string        `json:"text"`
+	Data     any            `json:"data"`
+	Metadata map[string]any `json:"metadata"`
+	File     struct {
+		Bytes    []byte `json:"bytes"`
+		URI      string `json:"uri"`
+		Name     string `json:"name"`
+		MimeType string `json:"mimeType"`
+	} `json:"file"`
+}
+
+func (p legacyPart) current() part {
+	return part{
+		Text: p.Text, Data: p.Data, Metadata: p.Metadata,
+		Raw: p.File.Bytes, URL: p.File.URI, Filename: p.File.Name, MediaType: p.File.MimeType,
+	}
+}
+
+func decodeLegacyRole(dec *jsontext.Decoder, role *a2a.MessageRole) error {
+	err := json.UnmarshalDecode(dec, (*string)(role))
+	if *role == a2a.MessageRole(legacy.MessageRoleUser) {
+		*role = a2a.MessageRoleUser
+	}
+	return err
+}
