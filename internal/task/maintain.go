@@ -1,0 +1,114 @@
+package task
+
+import (
+	"errors"
+	"iter"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
+)
+
+const maintenanceInterval = time.Second
+
+func (e *Engine) maintainUntilClosed() {
+	ticker := time.NewTicker(maintenanceInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			e.maintain()
+		case <-e.alive.Done():
+			return
+		}
+	}
+}
+
+// maintain does what no call asks for. What it fails to do, it tries again next time.
+func (e *Engine) maintain() {
+	ctx, cancel := storeContext()
+	defer cancel()
+	unattended, err := e.Store.Unattended(ctx)
+	if err != nil {
+		slog.Debug("the store is away; maintenance waits", "error", err)
+		return
+	}
+	e.visit(maps.Keys(unattended), func(t *live) error {
+		if t.turn != nil || t.record.version != unattended[t.id] {
+			return nil
+		}
+		return e.recoverTask(t)
+	})
+
+	cutoff := time.Now().Add(-e.PausedRetention)
+	unanswered, err := e.Store.PausedBefore(ctx, cutoff)
+	_ = storeFailure(err)
+	e.visit(slices.Values(unanswered), func(t *live) error {
+		if !t.record.paused() || !t.record.Task.Status.Timestamp.Before(cutoff) {
+			return nil
+		}
+		return e.terminate(t, a2a.TaskStateFailed, errUnanswered)
+	})
+
+	e.refreshWatched()
+	notes := time.Now().Add(-max(e.Retention, e.PausedRetention))
+	if err := e.Store.Sweep(ctx, time.Now().Add(-e.Retention), notes); ctx.Err() == nil {
+		_ = storeFailure(err)
+	}
+}
+
+func (e *Engine) visit(ids iter.Seq[a2a.TaskID], use func(*live) error) {
+	for id := range ids {
+		if e.alive.Err() != nil || errors.Is(e.locked(id, use), errStoreAway) {
+			return
+		}
+	}
+}
+
+// recoverTask takes up what a dead process left. It never runs a turn again.
+func (e *Engine) recoverTask(t *live) error {
+	switch {
+	case t.record.running():
+		if err := e.terminate(t, a2a.TaskStateFailed, errRestart); err != nil {
+			return err
+		}
+		telemetry.Turns.WithLabelValues(stateName(a2a.TaskStateFailed)).Inc()
+		slog.Warn("turn ended", "task", t.id, "context", t.record.Task.ContextID, "outcome", "failed", "error_kind", "restart")
+	case t.record.Undelivered && len(t.outboxes) == 0:
+		// Committing first claims the delivery among the replicas that share a store.
+		if e.outboxes.Load() < maxOutboxes {
+			if err := e.setUndelivered(t, len(t.record.Hooks) > 0); err != nil {
+				return err
+			}
+			e.notify(t)
+		}
+	}
+	return nil
+}
+
+// refreshWatched serves the watchers of tasks that change, or leave, without this process.
+func (e *Engine) refreshWatched() {
+	e.mu.Lock()
+	tasks := slices.Collect(maps.Values(e.tasks))
+	e.mu.Unlock()
+	for _, t := range tasks {
+		var err error
+		t.mu.Lock()
+		if t.turn == nil && len(t.watchers) > 0 {
+			if err = e.load(t); errors.Is(err, store.ErrNotFound) {
+				for w := range t.watchers {
+					t.drop(w, "the task has moved to another replica")
+				}
+			}
+		}
+		t.mu.Unlock()
+		if errors.Is(err, errStoreAway) {
+			return
+		}
+	}
+}
