@@ -1,0 +1,86 @@
+package auth
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/config"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
+)
+
+// verdictLifetime spares the issuer a polling caller, and bounds how late a revocation bites.
+const verdictLifetime = 30 * time.Second
+
+type verdict struct {
+	claims  map[string]any
+	expires time.Time
+}
+
+// introspectedBearer asks the issuer about each token (RFC 7662).
+func introspectedBearer(settings config.Auth) *Authenticator {
+	client := issuerClient()
+	verdicts, _ := lru.New[digest, verdict](4096)
+	return bearer("", func(r *http.Request, token string) (Principal, error) {
+		key := sha256.Sum256([]byte(token))
+		if known, ok := verdicts.Get(key); ok && time.Now().Before(known.expires) {
+			return fromClaims(known.claims, settings.Scopes)
+		}
+		claims, err := introspect(r.Context(), client, settings, token)
+		if err != nil {
+			return Principal{}, issuerAway(err)
+		}
+
+		holder := Principal{claims: claims}
+		lifetime := verdictLifetime
+		if expiry, err := strconv.ParseFloat(holder.Claim("exp"), 64); err == nil {
+			lifetime = min(lifetime, time.Until(time.Unix(int64(expiry), 0)))
+		}
+		switch active, _ := claims["active"].(bool); {
+		case !active || lifetime <= 0:
+			return Principal{}, unauthenticated("the token is not active")
+		case settings.Audience != "" && !slices.Contains(words(claims["aud"]), settings.Audience),
+			settings.Issuer != "" && holder.Claim("iss") != settings.Issuer:
+			return Principal{}, unauthenticated("the token's issuer or audience is not accepted")
+		}
+		verdicts.Add(key, verdict{claims, time.Now().Add(lifetime)})
+		return fromClaims(claims, settings.Scopes)
+	})
+}
+
+func introspect(ctx context.Context, client *http.Client, settings config.Auth, token string) (map[string]any, error) {
+	form := strings.NewReader(url.Values{"token": {token}}.Encode())
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, string(settings.IntrospectionURL), form)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	request.Header.Set("Accept", "application/json")
+	if settings.ClientID != "" {
+		request.SetBasicAuth(settings.ClientID, settings.ClientSecret)
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, 1<<20))
+	if err != nil {
+		return nil, err
+	}
+	claims, isObject := wire.Plain(json.RawMessage(body)).(map[string]any)
+	if response.StatusCode != http.StatusOK || !isObject {
+		return nil, fmt.Errorf("introspection answered HTTP %d without a verdict", response.StatusCode)
+	}
+	return claims, nil
+}

@@ -1,0 +1,101 @@
+// Package config reads the sidecar's settings from flags and the environment.
+package config
+
+import "log/slog"
+
+// Config is every setting. Its tags are the one source of variables, flags, --help and
+// docs/configuration.md: "group" opens a section, "oneof" and "min" limit a value, and
+// a "secret" has no flag but a _FILE twin.
+type Config struct {
+	AgentURL       URL      `env:"A2A_AGENT_URL, default=http://127.0.0.1:8000" group:"The agent" help:"Where the agent listens."`
+	Adapter        string   `env:"A2A_ADAPTER, default=gateway" help:"The agent's protocol: gateway, openai, openai-responses, ag-ui, langgraph, a2a, or the path of a mapping file."`
+	MappingVars    Pairs    `env:"A2A_MAPPING_VARS" help:"Values for a mapping's variables, such as a preset's model: name=value,..."`
+	AgentHeaders   Pairs    `env:"A2A_AGENT_HEADERS" secret:"true" help:"Headers for every call to the agent, such as its credentials: name=value,..."`
+	DataKeys       List     `env:"A2A_DATA_KEYS" help:"Keys of data parts that may enter the gateway adapter's payload, or * for trusted callers."`
+	PassHeaders    List     `env:"A2A_PASS_HEADERS" help:"Names of the caller's headers that are passed on to the agent."`
+	PinnedFields   Pairs    `env:"A2A_PINNED_FIELDS" help:"Payload fields taken from verified claims: field=claim,... such as customer_key=sub."`
+	NativeDetails  bool     `env:"A2A_NATIVE_DETAILS, default=true" help:"false hides the agent's raw answer and event payloads from callers."`
+	Listen         HostPort `env:"A2A_LISTEN, default=127.0.0.1:8420" group:"Listeners" help:"Address for A2A calls, the card and the console. Beyond loopback it needs an auth mode."`
+	AdminListen    HostPort `env:"A2A_ADMIN_LISTEN, default=127.0.0.1:8421" help:"Address for /livez, /readyz, /metrics and /drain."`
+	PublicURL      URL      `env:"A2A_PUBLIC_URL" help:"The address in the card. Unset, it is taken from each request."`
+	TLSCertFile    string   `env:"A2A_TLS_CERT_FILE" help:"PEM certificate chain for A2A_LISTEN, read again when it changes."`
+	TLSKeyFile     string   `env:"A2A_TLS_KEY_FILE" help:"PEM key of that certificate."`
+	TrustedProxies Networks `env:"A2A_TRUSTED_PROXIES" help:"Addresses or ranges of proxies whose X-Forwarded-* and subject headers are believed."`
+	CORSOrigins    List     `env:"A2A_CORS_ORIGINS" help:"Origins of web pages that may call, such as https://app.example.com."`
+	Console        bool     `env:"A2A_CONSOLE, default=true" help:"false turns off the web console at /console."`
+	Heartbeat      Seconds  `env:"A2A_HEARTBEAT_SECONDS, default=15" help:"Interval of keep-alive comments in streams; 0 turns them off."`
+
+	CardName        string `env:"A2A_CARD_NAME" group:"The card" help:"The agent's name."`
+	CardDescription string `env:"A2A_CARD_DESCRIPTION" help:"What the agent does."`
+	CardVersion     string `env:"A2A_CARD_VERSION" help:"The agent's version."`
+	PublicSkills    bool   `env:"A2A_PUBLIC_SKILLS, default=true" help:"false lists the skills only in the extended card, for authenticated callers."`
+	SecuritySchemes string `env:"A2A_SECURITY_SCHEMES" help:"The card's security schemes, as JSON in either version's form. Unset, they follow from the auth mode."`
+	Security        string `env:"A2A_SECURITY" help:"The card's security requirements, likewise."`
+
+	TaskMode        bool    `env:"A2A_TASK_MODE, default=true" group:"Tasks" help:"false answers with a Message: no tasks, no streaming."`
+	TaskTimeout     Seconds `env:"A2A_TASK_TIMEOUT_SECONDS, default=240" min:"1" help:"Limit for one turn."`
+	Dedupe          Seconds `env:"A2A_DEDUPE_SECONDS, default=600" help:"How long after a turn its retried message still gives the same task; 0 turns that off."`
+	Retention       Seconds `env:"A2A_RETENTION_SECONDS, default=86400" min:"1" help:"How long a finished task is kept."`
+	PausedRetention Seconds `env:"A2A_PAUSED_RETENTION_SECONDS, default=604800" min:"1" help:"How long a task waits for an answer before it fails."`
+	Store           string  `env:"A2A_STORE" secret:"flag" help:"A file path, memory, or a postgres:// URL. Unset, a file in the user's state folder, named for the listen port."`
+	StoreScope      string  `env:"A2A_STORE_SCOPE" help:"Required with PostgreSQL: names the agent whose replicas share these tasks."`
+	StoreMaxBytes   Bytes   `env:"A2A_STORE_MAX_BYTES, default=512MiB" min:"65536" help:"Past this, the oldest finished tasks are deleted."`
+	PushHosts       List    `env:"A2A_PUSH_ALLOWED_HOSTS" help:"Hosts that may get push notifications: names, *.domain, *, addresses or ranges. Unset, push is off."`
+	Shutdown        Seconds `env:"A2A_SHUTDOWN_SECONDS, default=25" help:"How long running turns may go on after SIGTERM."`
+	DrainToken      string  `env:"A2A_DRAIN_TOKEN" secret:"true" help:"Bearer token for /drain. Without one, /drain answers only on loopback."`
+
+	MaxBodyBytes     Bytes   `env:"A2A_MAX_BODY_BYTES, default=8MiB" min:"1" group:"Limits" help:"Largest request."`
+	MaxTurns         int     `env:"A2A_MAX_TURNS, default=2048" min:"1" help:"Running and queued turns in all."`
+	MaxTurnsPerOwner int     `env:"A2A_MAX_TURNS_PER_PRINCIPAL, default=512" min:"1" help:"Running and queued turns of one authenticated caller."`
+	MaxQueuedTurns   int     `env:"A2A_MAX_QUEUED_TURNS, default=32" min:"0" help:"Turns that may wait behind the running one in a conversation."`
+	MaxSubscribers   int     `env:"A2A_MAX_SUBSCRIBERS, default=32" min:"1" help:"Open streams on one task."`
+	RateLimit        int     `env:"A2A_RATE_LIMIT, default=0" min:"0" help:"Calls per second for each principal, or each address if anonymous; 0 is no limit."`
+	ClientTimeout    Seconds `env:"A2A_CLIENT_TIMEOUT_SECONDS, default=20" min:"1" help:"Limit for a caller to send its headers, to send its body, or to take one write."`
+
+	Auth Auth
+
+	Peers         List     `env:"A2A_PEERS" group:"Replicas" help:"host:port,... of peer listeners. A name may resolve to many, and this replica may be among them."`
+	PeerListen    HostPort `env:"A2A_PEER_LISTEN" help:"Address for other replicas. With peers, it defaults to port 8422 on the host of A2A_LISTEN."`
+	PeerSecret    string   `env:"A2A_PEER_SECRET" secret:"true" help:"Required with peers: 16 or more random characters that all replicas share."`
+	NodeID        string   `env:"A2A_NODE_ID" help:"8 hex digits that name this replica in ids. Unset, it is random, and kept with a file store."`
+	ExtProcListen HostPort `env:"A2A_EXT_PROC_LISTEN" help:"Address for Envoy's ext_proc calls, such as :8423. Unset, nothing listens."`
+
+	Delegates      string   `env:"A2A_DELEGATES" group:"Delegation" help:"Path of the file that lists the A2A agents that this agent may call."`
+	DelegateListen HostPort `env:"A2A_DELEGATE_LISTEN, default=127.0.0.1:8424" help:"Loopback address at which the agent reaches its delegates, if it has any."`
+	LineageName    string   `env:"A2A_LINEAGE_NAME" help:"This agent's name in chains of delegation, the same on all of its replicas. Unset, it is derived."`
+	MaxDepth       int      `env:"A2A_MAX_DELEGATION_DEPTH, default=5" min:"1" help:"Longest chain of delegations."`
+	MaxDelegations int      `env:"A2A_MAX_DELEGATIONS, default=64" min:"1" help:"Calls to delegates at one time."`
+
+	LogLevel  Level  `env:"A2A_LOG_LEVEL, default=info" group:"Logs" help:"debug, info, warn or error. Only debug shows the agent's error bodies."`
+	LogFormat string `env:"A2A_LOG_FORMAT, default=auto" oneof:"auto json text" help:"json, text, or auto, which is text on a terminal."`
+}
+
+// Auth is how callers prove who they are.
+type Auth struct {
+	Mode         string `env:"A2A_AUTH_MODE" group:"Authentication" oneof:"none api_key bearer_static basic jwt oauth2_introspection trusted_proxy" help:"none, api_key, bearer_static, basic, jwt, oauth2_introspection or trusted_proxy."`
+	APIKeys      Pairs  `env:"A2A_AUTH_API_KEYS" secret:"true" help:"For api_key: name=secret,..."`
+	APIKeyHeader string `env:"A2A_AUTH_API_KEY_HEADER, default=x-api-key" help:"The header that carries the key."`
+	BearerTokens Pairs  `env:"A2A_AUTH_BEARER_TOKENS" secret:"true" help:"For bearer_static: name=secret,..."`
+	BasicUsers   Pairs  `env:"A2A_AUTH_BASIC_USERS" secret:"true" help:"For basic: name=password,..."`
+
+	Issuer     string `env:"A2A_AUTH_ISSUER" help:"Required for jwt: the issuer, whose keys are found by OIDC discovery. Optional for oauth2_introspection."`
+	Audience   string `env:"A2A_AUTH_AUDIENCE" help:"Required for jwt: the audience that tokens must name. Optional for oauth2_introspection."`
+	Scopes     List   `env:"A2A_AUTH_SCOPES" help:"Scopes that a token must have."`
+	JWKSURL    URL    `env:"A2A_AUTH_JWKS_URL" help:"The issuer's key set, in place of discovery."`
+	JWTKey     string `env:"A2A_AUTH_JWT_KEY" secret:"true" help:"A fixed key in place of discovery: PEM, or the secret for an HS algorithm."`
+	Algorithms List   `env:"A2A_AUTH_JWT_ALGORITHMS" help:"Accepted signature algorithms. Unset, all the asymmetric ones."`
+
+	IntrospectionURL URL    `env:"A2A_AUTH_INTROSPECTION_URL" help:"For oauth2_introspection: the endpoint."`
+	ClientID         string `env:"A2A_AUTH_CLIENT_ID" help:"The sidecar's client id at that endpoint."`
+	ClientSecret     string `env:"A2A_AUTH_CLIENT_SECRET" secret:"true" help:"The sidecar's client secret there."`
+
+	SubjectHeader     string `env:"A2A_AUTH_PROXY_SUBJECT_HEADER, default=x-authenticated-subject" help:"For trusted_proxy: the header that names the caller."`
+	ProxySecret       string `env:"A2A_AUTH_PROXY_SECRET" secret:"true" help:"A secret that the proxy sends, beside or in place of A2A_TRUSTED_PROXIES."`
+	ProxySecretHeader string `env:"A2A_AUTH_PROXY_SECRET_HEADER, default=x-proxy-secret" help:"The header that carries that secret."`
+}
+
+// Authenticates reports whether callers need credentials.
+func (a Auth) Authenticates() bool { return a.Mode != "" && a.Mode != "none" }
+
+// Level is a log level.
+type Level struct{ slog.Level }

@@ -1,0 +1,163 @@
+package config
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sethvargo/go-envconfig"
+	"github.com/spf13/pflag"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Load adds the settings' flags to a set, parses the arguments and reads the environment.
+// A flag wins over its variable, and an empty value counts as unset.
+func Load(flags *pflag.FlagSet, args []string, getenv func(string) string) (*Config, error) {
+	values, err := Gather(flags, args, getenv)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(values)
+}
+
+// Gather collects the text of each setting that is set, by variable, without judging it.
+func Gather(flags *pflag.FlagSet, args []string, getenv func(string) string) (map[string]string, error) {
+	for _, s := range Settings() {
+		if s.Flag != "" {
+			flags.String(s.Flag, "", s.Help)
+			if s.field.Type.Kind() == reflect.Bool {
+				flags.Lookup(s.Flag).NoOptDefVal = "true"
+			}
+		}
+	}
+	if err := flags.Parse(args); err != nil {
+		return nil, err
+	}
+
+	values := map[string]string{}
+	for _, s := range Settings() {
+		value, err := s.read(flags, getenv)
+		if err != nil {
+			return nil, err
+		}
+		if value = strings.TrimSpace(value); value != "" {
+			values[s.Variable] = value
+		}
+	}
+	return values, adoptFrameworkAuth(values, getenv)
+}
+
+func (s Setting) read(flags *pflag.FlagSet, getenv func(string) string) (string, error) {
+	if s.Flag != "" && flags.Changed(s.Flag) {
+		value, err := flags.GetString(s.Flag)
+		if s.Secret && hasPassword(value) {
+			return "", fmt.Errorf("--%s holds a password, which any user of this machine could read; set %s", s.Flag, s.Variable)
+		}
+		return value, err
+	}
+	value, path := getenv(s.Variable), getenv(s.Variable+"_FILE")
+	switch {
+	case !s.Secret || path == "":
+		return value, nil
+	case value != "":
+		return "", fmt.Errorf("both %s and %[1]s_FILE are set; keep one", s.Variable)
+	}
+	text, err := ReadText(path)
+	if err == nil && strings.TrimSpace(text) == "" {
+		err = fmt.Errorf("%s is empty", path)
+	}
+	if err != nil {
+		return "", fmt.Errorf("%s_FILE: %w", s.Variable, err)
+	}
+	return text, nil
+}
+
+// ReadText reads a file that a person wrote, as UTF-8 without a byte order mark.
+func ReadText(path string) (string, error) {
+	content, err := os.ReadFile(path)
+	if err == nil {
+		content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	}
+	return string(content), err
+}
+
+// Parse builds and checks a configuration from the text of its variables. It reads no
+// file and dials nothing.
+func Parse(values map[string]string) (*Config, error) {
+	var (
+		config  Config
+		current string
+	)
+	err := envconfig.ProcessWith(context.Background(), &envconfig.Config{
+		Target: &config,
+		Lookuper: envconfig.LookuperFunc(func(variable string) (string, bool) {
+			current = variable // The library's errors name the Go field, which users never see.
+			return values[variable], values[variable] != ""
+		}),
+	})
+	for _, s := range Settings() {
+		var cause error
+		if err == nil {
+			cause = s.limit(reflect.ValueOf(&config).Elem().FieldByIndex(s.field.Index))
+		} else if s.Variable == current {
+			cause = s.explain(err)
+		}
+		if cause != nil {
+			return nil, s.refuse(values[s.Variable], cause)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &config, config.complete()
+}
+
+// limit applies the "oneof" and "min" tags.
+func (s Setting) limit(value reflect.Value) error {
+	if choices := strings.Fields(s.field.Tag.Get("oneof")); len(choices) > 0 && value.String() != "" {
+		if value.SetString(strings.ToLower(value.String())); !slices.Contains(choices, value.String()) {
+			return fmt.Errorf("it must be one of: %s", strings.Join(choices, ", "))
+		}
+	}
+	if least, err := strconv.ParseInt(s.field.Tag.Get("min"), 10, 64); err == nil && value.Int() < least {
+		return fmt.Errorf("it must be at least %d", least)
+	}
+	return nil
+}
+
+func (s Setting) explain(err error) error {
+	switch s.field.Type.Kind() {
+	case reflect.Bool:
+		return errors.New("it must be true or false")
+	case reflect.Int:
+		return errors.New("it must be a whole number")
+	default:
+		for errors.Unwrap(err) != nil {
+			err = errors.Unwrap(err)
+		}
+		return err
+	}
+}
+
+func (s Setting) refuse(value string, cause error) error {
+	if s.Secret || hasPassword(value) {
+		return fmt.Errorf("%s: %w", s.Variable, cause)
+	}
+	return fmt.Errorf("%s is %q: %w", s.Variable, value, cause)
+}
+
+func hasPassword(value string) bool {
+	parsed, err := url.Parse(value)
+	if err != nil {
+		return strings.Contains(value, "@")
+	}
+	_, has := parsed.User.Password()
+	return has || parsed.Query().Has("password")
+}

@@ -1,0 +1,78 @@
+package config
+
+import (
+	"fmt"
+	"io"
+	"reflect"
+	"strings"
+)
+
+// Setting describes one field of [Config].
+type Setting struct {
+	Variable string
+	Default  string
+	Group    string
+	Help     string
+	// Flag is the name without dashes. A secret has none.
+	Flag string
+	// Secret is true if the value may come from the file that Variable+"_FILE" names,
+	// and is never shown.
+	Secret bool
+
+	field reflect.StructField
+}
+
+// Settings lists every setting, in the order of the help.
+func Settings() []Setting {
+	var settings []Setting
+	for _, field := range leaves(reflect.TypeFor[Config]()) {
+		variable, defaultValue, _ := strings.Cut(field.Tag.Get("env"), ", default=")
+		s := Setting{Variable: variable, Default: defaultValue, Group: field.Tag.Get("group"), Help: field.Tag.Get("help"), Secret: field.Tag.Get("secret") != "", field: field}
+		if s.Group == "" {
+			s.Group = settings[len(settings)-1].Group
+		}
+		if field.Tag.Get("secret") != "true" {
+			s.Flag = strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(variable, "A2A_"), "_", "-"))
+		}
+		settings = append(settings, s)
+	}
+	return settings
+}
+
+func leaves(parent reflect.Type) []reflect.StructField {
+	var fields []reflect.StructField
+	for field := range parent.Fields() {
+		if field.Tag.Get("env") != "" {
+			fields = append(fields, field)
+			continue
+		}
+		for _, inner := range leaves(field.Type) {
+			inner.Index = append([]int{field.Index[0]}, inner.Index...)
+			fields = append(fields, inner)
+		}
+	}
+	return fields
+}
+
+// WriteHelp describes every setting.
+func WriteHelp(out io.Writer) {
+	group := ""
+	for _, s := range Settings() {
+		if s.Group != group {
+			group = s.Group
+			fmt.Fprintf(out, "\n%s:\n", group)
+		}
+		names := []string{s.Variable}
+		if s.Secret {
+			names = append(names, s.Variable+"_FILE")
+		}
+		if s.Flag != "" {
+			names = append(names, "--"+s.Flag)
+		}
+		fmt.Fprintf(out, "  %s", strings.Join(names, ", "))
+		if s.Default != "" {
+			fmt.Fprintf(out, " (default %s)", s.Default)
+		}
+		fmt.Fprintf(out, "\n      %s\n", s.Help)
+	}
+}
