@@ -1,0 +1,104 @@
+// Command a2a-sidecar runs beside an agent and makes it a complete A2A agent.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/pflag"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/config"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/version"
+	"github.com/a2a-sidecar/a2a-sidecar/proxy"
+)
+
+const usage = `a2a-sidecar runs beside an agent and makes it a complete A2A agent.
+
+Usage:
+  a2a-sidecar [flags]          serve the agent
+  a2a-sidecar version          print the version
+
+With no settings, it serves the agent on 127.0.0.1:8000 at http://127.0.0.1:8420.
+Open /console there, or fetch /.well-known/agent-card.json. To face a network:
+
+  A2A_LISTEN=:8420 A2A_AUTH_MODE=api_key A2A_AUTH_API_KEYS=alice=secret a2a-sidecar
+
+Each setting is a variable and a flag, and the flag wins. A secret has no flag:
+set its variable, or name a file in the variable's _FILE twin.
+`
+
+// commands take the arguments that follow their name.
+var commands = map[string]func(ctx context.Context, args []string) error{
+	"version": func(context.Context, []string) error {
+		fmt.Println("a2a-sidecar", version.String())
+		return nil
+	},
+	"help": func(context.Context, []string) error { return pflag.ErrHelp },
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+
+	switch err := run(ctx, os.Args[1:]); {
+	case errors.Is(err, pflag.ErrHelp):
+		fmt.Print(usage)
+		config.WriteHelp(os.Stdout)
+	case err != nil:
+		fmt.Fprintln(os.Stderr, "a2a-sidecar:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, args []string) error {
+	if len(args) > 0 && args[0] == "--version" {
+		args[0] = "version"
+	}
+	if len(args) == 0 || strings.HasPrefix(args[0], "-") {
+		return serve(ctx, args)
+	}
+	command, ok := commands[args[0]]
+	if !ok {
+		return fmt.Errorf("there is no command %q; see a2a-sidecar --help", args[0])
+	}
+	return command(ctx, args[1:])
+}
+
+// load reads the settings, beside any flags of its own that a command defines.
+func load(args []string, define func(*pflag.FlagSet)) (*config.Config, error) {
+	flags := pflag.NewFlagSet("a2a-sidecar", pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	if define != nil {
+		define(flags)
+	}
+	c, err := config.Load(flags, args, os.Getenv)
+	if err == nil && flags.NArg() > 0 {
+		return nil, fmt.Errorf("unexpected argument %q; a flag that is true or false takes its value after =", flags.Arg(0))
+	}
+	return c, err
+}
+
+func serve(ctx context.Context, args []string) error {
+	c, err := load(args, nil)
+	if err != nil {
+		return err
+	}
+	telemetry.SetUpLogs(c.LogLevel.Level, c.LogFormat)
+	flushTraces, err := telemetry.SetUpTraces(ctx, version.String())
+	if err != nil {
+		return err
+	}
+	defer flushTraces()
+	agent, err := newAdapter(c)
+	if err != nil {
+		return err
+	}
+	return proxy.Run(ctx, c, agent)
+}
