@@ -89,6 +89,8 @@ func (e *edge) ServeHTTP(raw http.ResponseWriter, r *http.Request) {
 		e.serveREST(w, r, strings.TrimPrefix(path, card.RESTPath+"/"))
 	case path == cardPath || path == legacyCardPath:
 		e.serveCard(w, r)
+	case e.config.Console && strings.HasPrefix(path+"/", consolePath+"/"):
+		serveConsole(w, r)
 	default:
 		http.Error(w, "not found; the agent card is at "+cardPath, http.StatusNotFound)
 	}

@@ -57,10 +57,18 @@ func Run(ctx context.Context, c *Config, agent adapter.Adapter) error {
 	}
 	defer stored.Close()
 
-	r := &replica{config: c, engine: newEngine(c, agent, stored), monitor: startMonitor(agent)}
+	delegating, err := withDelegates(c, servers, agent, stored)
+	if err != nil {
+		return err
+	}
+
+	r := &replica{config: c, engine: newEngine(c, delegating, stored), monitor: startMonitor(agent)}
 	defer r.close()
 	handler, err := r.joinPeers(servers, stored, port)
 	if err != nil {
+		return err
+	}
+	if err := r.serveExtProc(servers); err != nil {
 		return err
 	}
 	server, err := newEdgeServer(c, handler, r.monitor, stored.node)
@@ -169,7 +177,7 @@ func announce(c *Config, public, admin net.Listener, stored *openedStore) {
 	base = cmp.Or(c.PublicURL.Base(), base)
 	fields := []any{"a2a", base + "/a2a", "card", base + cardPath}
 	if c.Console {
-		fields = append(fields, "console", base+"/console")
+		fields = append(fields, "console", base+consolePath)
 	}
 	slog.Info("listening", append(fields,
 		"readyz", "http://"+local(admin)+"/readyz", "agent", c.AgentURL, "adapter", c.Adapter, "auth", cmp.Or(c.Auth.Mode, "none"),

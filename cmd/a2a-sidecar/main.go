@@ -23,6 +23,10 @@ const usage = `a2a-sidecar runs beside an agent and makes it a complete A2A agen
 
 Usage:
   a2a-sidecar [flags]          serve the agent
+  a2a-sidecar check            reach the agent with the current settings, and say what is wrong
+  a2a-sidecar mapping show     print a preset mapping to start from
+  a2a-sidecar envoy-config     print an Envoy configuration that routes calls to their owners
+  a2a-sidecar health           exit with 0 if the sidecar that runs here is alive
   a2a-sidecar version          print the version
 
 With no settings, it serves the agent on 127.0.0.1:8000 at http://127.0.0.1:8420.
@@ -34,8 +38,15 @@ Each setting is a variable and a flag, and the flag wins. A secret has no flag:
 set its variable, or name a file in the variable's _FILE twin.
 `
 
+// errHelpShown ends a command that has printed its own help.
+var errHelpShown = errors.New("help was shown")
+
 // commands take the arguments that follow their name.
 var commands = map[string]func(ctx context.Context, args []string) error{
+	"check":        check,
+	"mapping":      mappingCommand,
+	"envoy-config": envoyConfig,
+	"health":       health,
 	"version": func(context.Context, []string) error {
 		fmt.Println("a2a-sidecar", version.String())
 		return nil
@@ -51,6 +62,7 @@ func main() {
 	case errors.Is(err, pflag.ErrHelp):
 		fmt.Print(usage)
 		config.WriteHelp(os.Stdout)
+	case errors.Is(err, errHelpShown):
 	case err != nil:
 		fmt.Fprintln(os.Stderr, "a2a-sidecar:", err)
 		os.Exit(1)

@@ -1,0 +1,8 @@
+package main
+
+import (
+	"context"
+	"errors"
+)
+
+func check(context.Context, []string) error { return errors.ErrUnsupported }

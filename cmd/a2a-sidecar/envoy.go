@@ -1,0 +1,8 @@
+package main
+
+import (
+	"context"
+	"errors"
+)
+
+func envoyConfig(context.Context, []string) error { return errors.ErrUnsupported }

@@ -1,0 +1,7 @@
+package proxy
+
+import "net/http"
+
+const consolePath = "/console"
+
+func serveConsole(w http.ResponseWriter, r *http.Request) { http.NotFound(w, r) }

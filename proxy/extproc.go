@@ -1,0 +1,3 @@
+package proxy
+
+func (r *replica) serveExtProc(*servers) error { return nil }

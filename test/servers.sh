@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Installs the real servers and clients that some suites need, and runs those suites.
+# Arguments go to go test, in place of the list of all such suites.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source test/tools.sh
+
+PATH=$PATH:/usr/sbin
+from_debian nginx nginx-light
+from_debian haproxy haproxy
+from_debian chromium chromium
+from_conda postgresql=17
+from_conda nodejs=22
+from_conda kubernetes-server=1.34 kubernetes-client=1.34 etcd kubernetes-helm=4
+
+for lock in test/*/package-lock.json; do
+  folder=$(dirname "$lock")
+  [ "$folder/node_modules" -nt "$lock" ] || npm ci --prefix "$folder" --ignore-scripts --no-audit --no-fund --silent
+done
+
+if [ $# = 0 ]; then
+  mapfile -t suites < <(grep -rl --include='*_test.go' '^//go:build servers' test | xargs -n1 dirname | sort -u)
+  set -- "${suites[@]/#/./}"
+fi
+go test -tags servers -count=1 -timeout 15m "$@"

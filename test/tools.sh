@@ -1,0 +1,25 @@
+# shellcheck shell=bash
+# Installs programs for the checks, once, and puts them on PATH. Sourced by other scripts.
+
+tools=${XDG_CACHE_HOME:-$HOME/.cache}/a2a-sidecar/tools
+
+# from_debian PROGRAM PACKAGE...
+from_debian() {
+  command -v "$1" >/dev/null && return
+  local sudo=()
+  [ "$(id -u)" = 0 ] || sudo=(sudo)
+  "${sudo[@]}" apt-get update -qq
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${@:2}" >/dev/null
+}
+
+# from_conda PACKAGE...: each list of packages gets a folder of its own.
+from_conda() {
+  local prefix
+  prefix=$tools/$(echo "$*" | tr -c 'a-z0-9.\n' -)
+  if [ ! -e "$prefix/installed" ]; then
+    command -v micromamba >/dev/null || { echo "micromamba is needed to install $*" >&2; return 1; }
+    micromamba create -y -q -p "$prefix" -c conda-forge "$@" >/dev/null
+    touch "$prefix/installed"
+  fi
+  PATH=$prefix/bin:$PATH
+}
