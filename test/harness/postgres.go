@@ -1,0 +1,68 @@
+package harness
+
+import (
+	"context"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// Postgres is a real PostgreSQL server on loopback, with its data in a temporary folder.
+type Postgres struct {
+	// URL names an empty database, and a superuser who needs no password.
+	URL string
+
+	t       testing.TB
+	folder  string
+	port    string
+	process *Process
+}
+
+// StartPostgres runs a new server until the test ends.
+func StartPostgres(t testing.TB) *Postgres {
+	t.Helper()
+	address := FreeAddress(t)
+	_, port, _ := net.SplitHostPort(address)
+	p := &Postgres{URL: "postgres://postgres@" + address + "/postgres?sslmode=disable", t: t, folder: t.TempDir(), port: port}
+	initdb := unprivileged(t, "initdb", "--pgdata", p.folder, "--username=postgres", "--auth=trust", "--no-sync", "--no-locale", "--encoding=UTF8")
+	if output, err := initdb.CombinedOutput(); err != nil {
+		t.Fatalf("initdb: %v\n%s", err, output)
+	}
+	p.Start()
+	return p
+}
+
+// Start follows Stop. The server comes back on the same port, with the same data.
+func (p *Postgres) Start() {
+	p.t.Helper()
+	process := Run(p.t, unprivileged(p.t, "postgres", "-D", p.folder, "-p", p.port,
+		"--listen_addresses=127.0.0.1", "--unix_socket_directories=", "--fsync=off", "--shared_buffers=16MB"), nil)
+	p.process = process
+	p.t.Cleanup(func() { process.Signal(syscall.SIGINT) }) // On SIGTERM alone it would wait for its clients.
+	Eventually(p.t, "PostgreSQL accepts connections", func() bool {
+		if process.Exited() {
+			p.t.Fatalf("PostgreSQL stopped:\n%s", process.Output())
+		}
+		return strings.Contains(process.Output(), "ready to accept connections")
+	})
+}
+
+// Stop cuts every connection, and waits until the server has ended.
+func (p *Postgres) Stop() {
+	p.process.Signal(syscall.SIGINT)
+	p.process.Wait()
+}
+
+// unprivileged prepares a program that refuses to run as root. Under root it gets another
+// id in a user namespace, from which it can still read an installation in root's home.
+func unprivileged(t testing.TB, program string, args ...string) *exec.Cmd {
+	t.Helper()
+	path := Tool(t, program)
+	if os.Geteuid() == 0 {
+		path, args = Tool(t, "unshare"), append([]string{"--map-user=65534", "--map-group=65534", path}, args...)
+	}
+	return exec.CommandContext(context.Background(), path, args...)
+}
