@@ -8,6 +8,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/version"
 )
 
 var (
@@ -21,9 +23,16 @@ var (
 // Every label takes its values from a fixed list, or from the operator's own files.
 var (
 	Requests = counters("requests_total", "A2A calls, by how they ended.", "binding", "version", "method", "code")
-	Refusals = counters("refusals_total", "Calls refused by a limit, a guard or authentication.", "reason")
+	Refusals = countersOf("refusals_total", "Calls refused by a limit, a guard or authentication.", "reason",
+		"authentication", "body_size", "draining", "queued_turns", "rate", "slow_client", "store_full", "subscribers", "turns", "turns_per_principal", "web_page")
 
-	Turns          = counters("turns_total", "Ended turns, by the state in which they left their task.", "outcome")
+	Tasks = countersOf("tasks_total", "Finished tasks, by their final state.", "outcome",
+		"completed", "failed", "canceled", "rejected")
+	Turns = countersOf("turns_total", "Ended turns, by the state in which they left their task.", "outcome",
+		"completed", "failed", "canceled", "rejected", "input_required", "auth_required")
+	Failures = countersOf("failures_total", "Failed tasks, by the error_kind of their log line.", "kind",
+		"unreachable", "discovery", "connection", "status", "reply", "timeout", "too_large", "shutdown", "restart", "unanswered", "store", "internal")
+
 	RunningTurns   = gauge("running_turns", "Turns that are with the agent.")
 	QueuedTurns    = gauge("queued_turns", "Turns that wait for an earlier turn of their conversation.")
 	AgentSeconds   = histogram("turn_agent_seconds", "Time that a turn spent in the agent.", agentBuckets)
@@ -40,15 +49,16 @@ var (
 	StoreErrors   = counter("store_errors_total", "Reads and writes that the store failed.")
 	Evictions     = counter("store_evicted_tasks_total", "Finished tasks deleted early, at the store's cap.")
 
-	Forwarded   = counters("forwarded_calls_total", "Calls sent on to the replica that owns them.", "outcome")
+	Forwarded   = countersOf("forwarded_calls_total", "Calls sent on to the replica that owns them.", "outcome", "answered", "failed")
 	Peers       = gauges("peers", "Other replicas in discovery.", "state")
 	HandedOver  = counter("handed_over_tasks_total", "Tasks given to a peer.")
-	Pushes      = counters("push_attempts_total", "Attempts to deliver a push notification.", "outcome")
+	Pushes      = countersOf("push_attempts_total", "Attempts to deliver a push notification. One that is given up also counts as abandoned.", "outcome", "delivered", "failed", "abandoned")
 	Delegations = counters("delegations_total", "Calls from the agent to a delegate.", "delegate", "outcome")
 )
 
 func init() {
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	gauges("build_info", "Always 1. The label is the sidecar's version.", "version").WithLabelValues(version.String()).Set(1)
 }
 
 // MetricsHandler serves the metrics in Prometheus's format.
@@ -62,6 +72,16 @@ func counter(name, help string) prometheus.Counter {
 
 func counters(name, help string, labels ...string) *prometheus.CounterVec {
 	return factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+}
+
+// countersOf starts the known series at zero. Prometheus sees no increase in a series
+// that is born at 1, so an alert would miss the first occurrence.
+func countersOf(name, help, label string, values ...string) *prometheus.CounterVec {
+	series := counters(name, help, label)
+	for _, value := range values {
+		series.WithLabelValues(value)
+	}
+	return series
 }
 
 func gauge(name, help string) prometheus.Gauge {

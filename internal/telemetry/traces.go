@@ -1,15 +1,16 @@
 package telemetry
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"os"
 	"strings"
 	"time"
 
+	"github.com/go-logr/logr"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
@@ -32,19 +33,20 @@ func StartServerSpan(ctx context.Context, header http.Header, name string) (cont
 // SetUpTraces exports spans if the standard OTEL_* variables ask for it. The returned
 // function flushes them.
 func SetUpTraces(ctx context.Context, version string) (flush func(), err error) {
+	otel.SetLogger(logr.FromSlogHandler(withoutValues{slog.Default().Handler()}))
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { slog.Warn("traces were not exported", "error", err) }))
 	exporter, err := newExporter(ctx)
 	if exporter == nil || err != nil {
 		return func() {}, err
 	}
 	service, err := resource.New(ctx,
 		resource.WithAttributes(attribute.String("service.name", "a2a-sidecar"), attribute.String("service.version", version)),
-		resource.WithFromEnv())
+		resource.WithHost(), resource.WithTelemetrySDK(), resource.WithFromEnv())
 	if err != nil {
 		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
 	}
 	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(service))
 	otel.SetTracerProvider(provider)
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { slog.Warn("traces were not exported", "error", err) }))
 	return func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 		defer cancel()
@@ -53,20 +55,40 @@ func SetUpTraces(ctx context.Context, version string) (flush func(), err error) 
 }
 
 func newExporter(ctx context.Context) (sdktrace.SpanExporter, error) {
-	otlp := func(suffix string) string {
-		return cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_"+suffix), os.Getenv("OTEL_EXPORTER_OTLP_"+suffix))
-	}
-	name, protocol := os.Getenv("OTEL_TRACES_EXPORTER"), otlp("PROTOCOL")
-	switch {
-	case strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true"), name == "none", name == "" && otlp("ENDPOINT") == "":
+	name := strings.ToLower(os.Getenv("OTEL_TRACES_EXPORTER"))
+	endpointVariable, endpoint := otlpSetting("ENDPOINT")
+	if strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || name == "none" || name == "" && endpoint == "" {
 		return nil, nil
-	case name != "" && name != "otlp":
+	}
+	if name != "" && name != "otlp" {
 		return nil, fmt.Errorf("OTEL_TRACES_EXPORTER is %q; it must be otlp or none", name)
-	case protocol == "grpc":
+	}
+	// The exporters would take "collector:4317" for a scheme, and send every span nowhere.
+	if address, err := url.Parse(endpoint); endpoint != "" && (err != nil || address.Host == "" && address.Scheme != "unix") {
+		return nil, fmt.Errorf("%s is %q; it must be a URL such as http://collector:4318", endpointVariable, endpoint)
+	}
+	switch variable, protocol := otlpSetting("PROTOCOL"); strings.ToLower(protocol) {
+	case "grpc":
 		return otlptracegrpc.New(ctx)
-	case protocol == "" || protocol == "http/protobuf":
+	case "", "http/protobuf":
 		return otlptracehttp.New(ctx)
 	default:
-		return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL is %q; it must be http/protobuf or grpc", protocol)
+		return nil, fmt.Errorf("%s is %q; it must be http/protobuf or grpc", variable, protocol)
 	}
+}
+
+// otlpSetting prefers the variable for traces to the one for all signals.
+func otlpSetting(suffix string) (variable, value string) {
+	if variable = "OTEL_EXPORTER_OTLP_TRACES_" + suffix; os.Getenv(variable) == "" {
+		variable = "OTEL_EXPORTER_OTLP_" + suffix
+	}
+	return variable, strings.TrimSpace(os.Getenv(variable))
+}
+
+// withoutValues logs the SDK's complaints, less the input that they quote: a malformed
+// OTEL_EXPORTER_OTLP_HEADERS holds the collector's credentials.
+type withoutValues struct{ slog.Handler }
+
+func (h withoutValues) Handle(ctx context.Context, r slog.Record) error {
+	return h.Handler.Handle(ctx, slog.NewRecord(r.Time, r.Level, "OpenTelemetry: "+r.Message, r.PC))
 }
