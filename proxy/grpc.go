@@ -113,7 +113,9 @@ func kindOfStatus(err error) call.Kind {
 		return call.Kind{}
 	}
 	// The SDK's own errors carry no reason.
-	return call.KindOf(map[codes.Code]string{codes.InvalidArgument: "INVALID_PARAMS", codes.Aborted: "CANCELLED"}[status.Code(err)])
+	return call.KindOf(map[codes.Code]string{
+		codes.InvalidArgument: "INVALID_PARAMS", codes.ResourceExhausted: "REQUEST_TOO_LARGE", codes.Aborted: "CANCELLED", codes.Canceled: "CANCELLED",
+	}[status.Code(err)])
 }
 
 // protoHandler fits the edge's results and errors to the SDK's gRPC services.

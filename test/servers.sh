@@ -9,6 +9,7 @@ PATH=$PATH:/usr/sbin
 from_debian nginx nginx-light
 from_debian haproxy haproxy
 from_debian chromium chromium
+from_debian promtool prometheus
 from_conda postgresql=17
 from_conda nodejs=22
 from_conda kubernetes-server=1.34 kubernetes-client=1.34 etcd kubernetes-helm=4

@@ -55,7 +55,11 @@ func (a *Adapter) Describe(ctx context.Context) (adapter.Description, error) {
 	var description adapter.Description
 	for _, p := range slices.Concat(known.Agents, known.Backends) {
 		name := cmp.Or(p.Name, p.id())
-		description.Skills = append(description.Skills, a2a.AgentSkill{ID: p.id(), Name: name, Description: cmp.Or(p.Description, name), Tags: []string{p.id()}})
+		skill := a2a.AgentSkill{ID: p.id(), Name: name, Description: cmp.Or(p.Description, name), Tags: []string{p.id()}}
+		if p.AgentID == "" {
+			skill.Tags = append(skill.Tags, "backend") // It tells callers to send the id as backend_id.
+		}
+		description.Skills = append(description.Skills, skill)
 	}
 	return description, nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/hashicorp/golang-lru/v2"
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
@@ -105,6 +106,7 @@ func forward[Result any](ctx context.Context, r *Router, to *peer, method *call.
 			if _, broken := errors.AsType[linkError](err); broken {
 				if ctx.Err() == nil {
 					outcome = "failed"
+					span.SetStatus(codes.Error, "the link failed")
 					slog.Warn("a forwarded call failed", "method", method.Name, "node", to.Node, "error", err)
 				}
 				err = errors.Join(errOwnerAway, err)

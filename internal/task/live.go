@@ -115,6 +115,7 @@ func (e *Engine) commit(t *live, next *record, change store.Change) error {
 	if err := e.write(change); err != nil {
 		return err
 	}
+	countFinished(t.record, next)
 	t.record = next
 	return nil
 }

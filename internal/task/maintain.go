@@ -11,7 +11,6 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
-	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 )
 
 const maintenanceInterval = time.Second
@@ -52,7 +51,11 @@ func (e *Engine) maintain() {
 		if !t.record.paused() || !t.record.Task.Status.Timestamp.Before(cutoff) {
 			return nil
 		}
-		return e.terminate(t, a2a.TaskStateFailed, errUnanswered)
+		err := e.terminate(t, a2a.TaskStateFailed, errUnanswered)
+		if err == nil {
+			reportUnanswered(t.record)
+		}
+		return err
 	})
 
 	e.refreshWatched()
@@ -77,8 +80,7 @@ func (e *Engine) recoverTask(t *live) error {
 		if err := e.terminate(t, a2a.TaskStateFailed, errRestart); err != nil {
 			return err
 		}
-		telemetry.Turns.WithLabelValues(stateName(a2a.TaskStateFailed)).Inc()
-		slog.Warn("turn ended", "task", t.id, "context", t.record.Task.ContextID, "outcome", "failed", "error_kind", "restart")
+		reportInterrupted(t.record)
 	case t.record.Undelivered && len(t.outboxes) == 0:
 		// Committing first claims the delivery among the replicas that share a store.
 		if e.outboxes.Load() < maxOutboxes {
