@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"time"
 
@@ -10,61 +9,60 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
+// Leases are read and written by the database's clock alone.
 const (
 	leaseTerm     = 15 * time.Second
 	renewInterval = 2 * time.Second
-	// After the database was away, every lease has lapsed. A process therefore judges
-	// others only once it has itself been back for long enough for them to renew.
+	// After the database was away, every lease may have lapsed. A process therefore judges
+	// others only once it has itself renewed for settleTime, with no gap over longestGap.
 	settleTime = 4 * renewInterval
+	longestGap = 3 * renewInterval
 )
 
-func (s *Store) keepLease(ctx context.Context) {
+// keepLease renews until the context ends, and logs when the database goes and returns.
+func (s *Store) keepLease(ctx context.Context, failure error) {
 	defer close(s.stopped)
-	for {
+	for wasAway := false; ctx.Err() == nil; failure = s.renew(ctx) {
 		interval := renewInterval
-		if s.reachableSince.Load() == nil {
+		if failure != nil {
 			interval /= 8
 		}
+		if failure != nil && !wasAway {
+			slog.Error("the database cannot be used; new work is refused until it can", "error", failure)
+		} else if failure == nil && wasAway {
+			slog.Info("the database is back")
+		}
+		wasAway = failure != nil
 		select {
 		case <-time.After(interval):
-			_ = s.renew(ctx) // It logs each change.
 		case <-ctx.Done():
-			return
 		}
 	}
 }
 
-// renew migrates on first contact, and extends this process's lease by the database's clock.
-func (s *Store) renew(ctx context.Context) (err error) {
+// renew migrates on first contact, and extends this process's lease.
+func (s *Store) renew(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, connectLimit)
 	defer cancel()
-	migrated := s.migrated.Load()
-	if !migrated {
-		err = s.migrate(ctx)
+	if !s.migrated.Load() {
+		if err := s.migrate(ctx); err != nil {
+			return err
+		}
 	}
+	_, err := s.pool.Exec(ctx, `
+		INSERT INTO a2a_leases AS lease VALUES ($1, now(), now()) ON CONFLICT (runner) DO UPDATE
+		SET renewed = now(), since = CASE WHEN lease.renewed < now() - $2::interval THEN now() ELSE lease.since END`, s.runner, longestGap)
 	if err == nil {
-		_, err = s.pool.Exec(ctx, `INSERT INTO a2a_leases VALUES ($1, now() + $2) ON CONFLICT (runner) DO UPDATE SET expires = excluded.expires`, s.runner, leaseTerm)
-	}
-
-	switch wasReachable := s.reachableSince.Load() != nil; {
-	case err == nil && !wasReachable:
-		s.migrated.Store(true)
-		s.reachableSince.Store(new(time.Now()))
-		slog.Info("the database is ready")
-	case err != nil && (wasReachable || !s.warned) && !errors.Is(err, context.Canceled):
-		s.reachableSince.Store(nil)
-		s.warned = true
-		slog.Error("the database is away; new work is refused until it returns", "error", err)
+		s.migrated.Store(true) // Only now, since a task stored without a lease would look abandoned.
 	}
 	return err
 }
 
 func (s *Store) Unattended(ctx context.Context) (map[a2a.TaskID]int64, error) {
-	since := s.reachableSince.Load()
-	settled := since != nil && time.Since(*since) > settleTime
 	rows, err := s.query(ctx, `
-		SELECT id, version FROM a2a_tasks t WHERE scope = $1 AND runner IS NOT NULL
-		AND (runner = $2 OR $3 AND NOT EXISTS (SELECT FROM a2a_leases l WHERE l.runner = t.runner AND expires > now()))`, s.runner, settled)
+		SELECT id, version FROM a2a_tasks t WHERE scope = $1 AND runner IS NOT NULL AND (runner = $2
+		OR  EXISTS (SELECT FROM a2a_leases WHERE runner = $2 AND since < now() - $3::interval AND renewed > now() - $4::interval)
+		AND NOT EXISTS (SELECT FROM a2a_leases WHERE runner = t.runner AND renewed > now() - $5::interval))`, s.runner, settleTime, longestGap, leaseTerm)
 	if err != nil {
 		return nil, err
 	}
@@ -81,10 +79,10 @@ func (s *Store) Unattended(ctx context.Context) (map[a2a.TaskID]int64, error) {
 func (s *Store) Close() error {
 	s.stop()
 	<-s.stopped
-	if s.reachableSince.Load() != nil {
+	if s.migrated.Load() {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
-		_, _ = s.pool.Exec(ctx, `DELETE FROM a2a_leases WHERE runner = $1 OR expires < now() - interval '1 day'`, s.runner) // Or it lapses.
+		_, _ = s.pool.Exec(ctx, `DELETE FROM a2a_leases WHERE runner = $1`, s.runner) // Or it lapses.
 	}
 	s.pool.Close()
 	return nil

@@ -35,11 +35,9 @@ type Store struct {
 	runner   string
 	maxBytes int64
 
-	migrated       atomic.Bool
-	reachableSince atomic.Pointer[time.Time]
-	warned         bool
-	stop           context.CancelFunc
-	stopped        chan struct{}
+	migrated atomic.Bool
+	stop     context.CancelFunc
+	stopped  chan struct{}
 
 	size     atomic.Int64
 	full     atomic.Bool
@@ -64,11 +62,12 @@ func Open(url, scope string, maxBytes int64) (*Store, error) {
 
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Store{pool: pool, scope: scope, runner: uuid.NewString(), maxBytes: maxBytes, stop: stop, stopped: make(chan struct{})}
-	err = s.renew(ctx)
-	go s.keepLease(ctx)
-	if errors.Is(err, errNewerFormat) {
-		return nil, errors.Join(err, s.Close())
+	if err = s.renew(ctx); errors.Is(err, errNewerFormat) {
+		stop()
+		pool.Close()
+		return nil, err
 	}
+	go s.keepLease(ctx, err)
 	return s, nil
 }
 

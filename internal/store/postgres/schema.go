@@ -48,8 +48,10 @@ CREATE INDEX ON a2a_notes (scope, updated);
 
 CREATE TABLE a2a_leases (
 	runner  text        PRIMARY KEY,
-	expires timestamptz NOT NULL
-);`}
+	since   timestamptz NOT NULL,
+	renewed timestamptz NOT NULL
+);
+COMMENT ON COLUMN a2a_leases.since IS 'From when the process has renewed without a gap.';`}
 
 // migrationLock is an arbitrary number that names our advisory lock.
 const migrationLock = 0x613261_73696465
@@ -58,7 +60,7 @@ var errNewerFormat = errors.New("run a newer release")
 
 // migrate holds a lock, so replicas that start together take turns.
 func (s *Store) migrate(ctx context.Context) error {
-	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+	return pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
 		var exists bool
 		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1)`, int64(migrationLock)); err != nil {
 			return err

@@ -37,6 +37,9 @@ func (s *Store) Sweep(ctx context.Context, finished, notes time.Time) error {
 		return nil
 	}
 	s.measured = time.Now()
+	if _, err := s.pool.Exec(ctx, `DELETE FROM a2a_leases WHERE renewed < now() - $1::interval`, 10*leaseTerm); err != nil {
+		return err
+	}
 	size, err := s.measure(ctx)
 	if err == nil && size > s.maxBytes {
 		if err = s.evict(ctx, size-s.maxBytes+s.maxBytes/20); err == nil { // The extra makes room for a while.
