@@ -18,14 +18,32 @@ const parcelTimeout = 10 * time.Second
 
 // Leave gives everything in a local store to a peer. The engine must have shut down.
 func (r *Router) Leave(ctx context.Context) {
-	if r.Local != nil {
-		if err := r.handOver(ctx, r.refresh(), r.Local.NextParcel); err != nil {
+	for r.Local != nil {
+		err := r.handOver(ctx, r.refresh(), r.Local.NextParcel)
+		if err == nil {
+			break
+		}
+		if !r.awaitHeir(ctx) {
 			slog.Warn("tasks stay in this replica's store", "reason", err)
 			return
 		}
 	}
 	r.emptied.Store(true)
 	r.announce(ctx)
+}
+
+// awaitHeir waits a moment if another try is worth it. A new replica finds the old ones
+// before their DNS caches show it, so one that keeps asking for our status is on its way.
+func (r *Router) awaitHeir(ctx context.Context) bool {
+	if visited := r.visited.Load(); visited == nil || time.Since(*visited) > 2*refreshInterval {
+		return false
+	}
+	select {
+	case <-time.After(refreshInterval / 4):
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 // handOverConversation spares a caller the wait for the rest of a drain.
@@ -43,27 +61,35 @@ func (r *Router) handOverConversation(ctx context.Context, request *a2a.SendMess
 	}
 }
 
-// handOver moves parcels until none is left. Each is deleted only once a peer has stored it.
+// handOver moves parcels until none is left, to the first heir that takes them.
 func (r *Router) handOver(ctx context.Context, seen *view, next func() (local.Parcel, error)) error {
 	heirs := r.heirs(seen)
-	refusal := errors.New("no peer can take them")
 	for {
-		r.handingOver.Lock()
-		parcel, err := next()
-		if err == nil && !parcel.Empty() && len(heirs) > 0 {
-			if err = r.send(ctx, heirs[0], parcel); err != nil {
-				refusal, heirs, err = errors.Join(refusal, err), heirs[1:], nil
-			}
-		} else if err == nil && !parcel.Empty() {
-			err = refusal
-		}
-		r.handingOver.Unlock()
-		if err != nil || parcel.Empty() {
+		done, err := r.moveParcel(ctx, heirs, next)
+		if done || err != nil && len(heirs) <= 1 {
 			return err
+		} else if err != nil {
+			slog.Warn("a peer did not take over; trying the next", "node", heirs[0].Node, "error", err)
+			heirs = heirs[1:]
 		}
 	}
 }
 
+func (r *Router) moveParcel(ctx context.Context, heirs []peer, next func() (local.Parcel, error)) (done bool, err error) {
+	r.handingOver.Lock()
+	defer r.handingOver.Unlock()
+	parcel, err := next()
+	switch {
+	case err != nil || parcel.Empty():
+		return true, err
+	case len(heirs) == 0:
+		return true, errors.New("no peer can take them")
+	default:
+		return false, r.send(ctx, heirs[0], parcel)
+	}
+}
+
+// send deletes a parcel only once the heir has stored it.
 func (r *Router) send(ctx context.Context, heir peer, parcel local.Parcel) error {
 	ctx, cancel := context.WithTimeout(ctx, parcelTimeout)
 	defer cancel()
@@ -78,13 +104,8 @@ func (r *Router) send(ctx context.Context, heir peer, parcel local.Parcel) error
 // heirs orders the peers that could take over: ready ones first, and always the same
 // one first, so that a conversation's tasks and notes end up together.
 func (r *Router) heirs(seen *view) []peer {
-	heirs := slices.DeleteFunc(slices.Clone(seen.others), func(p peer) bool { return p.failure != nil || p.Draining })
-	slices.SortFunc(heirs, func(a, b peer) int {
-		if a.Accepting && !b.Accepting || a.Accepting == b.Accepting && outranks(r.engine.Node, a.Node, b.Node) {
-			return -1
-		}
-		return 1
-	})
+	heirs := slices.DeleteFunc(slices.Clone(seen.others), func(p peer) bool { return p.failure != nil || p.Fitness == draining })
+	slices.SortFunc(heirs, func(a, b peer) int { return preference(r.engine.Node, a.Node, a.Fitness, b.Node, b.Fitness) })
 	return heirs
 }
 
@@ -94,8 +115,8 @@ func (r *Router) adopt(_ context.Context, parcel local.Parcel) (struct{}, error)
 	}
 	// The first look keeps two replicas that hand over to each other from waiting on each other.
 	if !r.engine.Draining() {
-		r.handingOver.Lock()
-		defer r.handingOver.Unlock()
+		r.handingOver.RLock()
+		defer r.handingOver.RUnlock()
 		if !r.engine.Draining() {
 			return struct{}{}, r.Local.Adopt(parcel)
 		}

@@ -148,3 +148,10 @@ func only[T any](results iter.Seq2[T, error]) (result T, err error) {
 	}
 	return result, err
 }
+
+// inquire puts a question to a peer that it should answer at once.
+func inquire[T any](ctx context.Context, client *http.Client, address, path string, question any) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	return only(exchange[T](ctx, client, address, path, question))
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -17,43 +18,66 @@ const listTimeout = 10 * time.Second
 
 // ListTasks merges a page from every replica. It fails rather than leave one out.
 func (r *Router) ListTasks(ctx context.Context, request *a2a.ListTasksRequest) (*a2a.ListTasksResponse, error) {
-	list, err := r.engine.ListTasks(ctx, request)
-	if err != nil || r.Local == nil {
-		return list, err
+	if r.Local == nil {
+		return r.engine.ListTasks(ctx, request)
 	}
-	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, listTimeout, errOwnerAway)
 	defer cancel()
-	type answer struct {
-		page *a2a.ListTasksResponse
-		err  error
+	found, seen := map[a2a.TaskID]*a2a.Task{}, r.current()
+	list, err := r.collect(ctx, request, seen, found)
+	// As in a survey, what slipped between two replicas in a handover shows on a second look.
+	if errors.Is(err, errOwnerAway) || err == nil && slices.ContainsFunc(r.ask(ctx, task.Subject{}, seen.others), claim.unsettled) {
+		list, err = r.collect(ctx, request, r.refresh(), found)
 	}
-	answers := each(r.current().others, func(p peer) answer {
-		page, err := &a2a.ListTasksResponse{}, errOwnerAway
-		if !p.stalled() {
-			page, err = only(forward[*a2a.ListTasksResponse](ctx, r, &p, call.ListTasks, request))
-		}
-		if errors.Is(err, errOwnerAway) && len(p.Holds) == 0 {
-			return answer{page: &a2a.ListTasksResponse{}} // It never was there, or has handed over.
-		}
-		return answer{page, err}
-	})
+	if err != nil {
+		return nil, err
+	}
 
-	more := list.NextPageToken != ""
-	for _, a := range answers {
-		if a.err != nil {
-			return nil, a.err
-		}
-		list.Tasks = append(list.Tasks, a.page.Tasks...)
-		list.TotalSize += a.page.TotalSize
-		more = more || a.page.NextPageToken != ""
-	}
+	list.Tasks = slices.AppendSeq([]*a2a.Task{}, maps.Values(found))
 	slices.SortFunc(list.Tasks, func(a, b *a2a.Task) int {
 		return cmp.Or(b.Status.Timestamp.Compare(*a.Status.Timestamp), cmp.Compare(b.ID, a.ID))
 	})
-	list.Tasks = slices.CompactFunc(list.Tasks, func(a, b *a2a.Task) bool { return a.ID == b.ID }) // In mid-handover.
-	if len(list.Tasks) > list.PageSize || more {
+	if len(list.Tasks) > list.PageSize || list.NextPageToken != "" {
 		list.Tasks = list.Tasks[:min(len(list.Tasks), list.PageSize)]
 		list.NextPageToken = task.PageToken(list.Tasks[len(list.Tasks)-1])
 	}
 	return list, nil
+}
+
+// collect adds every replica's page to found. Its result has their total, and a page
+// token if any of them has more.
+func (r *Router) collect(ctx context.Context, request *a2a.ListTasksRequest, seen *view, found map[a2a.TaskID]*a2a.Task) (*a2a.ListTasksResponse, error) {
+	own, err := r.engine.ListTasks(ctx, request)
+	if err != nil {
+		return nil, err
+	} else if seen.blind {
+		return nil, errNoPeers
+	}
+	type answer struct {
+		page *a2a.ListTasksResponse
+		err  error
+	}
+	// A silent peer that holds nothing never was there, or has handed over.
+	peers := slices.DeleteFunc(slices.Clone(seen.others), func(p peer) bool { return p.failure != nil && len(p.Holds) == 0 })
+	answers := each(peers, func(p peer) answer {
+		if p.failure != nil {
+			return answer{err: errOwnerAway}
+		}
+		page, err := only(forward[*a2a.ListTasksResponse](ctx, r, &p, call.ListTasks, request))
+		return answer{page, err}
+	})
+
+	list := &a2a.ListTasksResponse{PageSize: own.PageSize}
+	for _, a := range append(answers, answer{page: own}) {
+		if a.err != nil {
+			err = a.err
+			continue
+		}
+		list.TotalSize += a.page.TotalSize
+		list.NextPageToken = cmp.Or(list.NextPageToken, a.page.NextPageToken)
+		for _, listed := range a.page.Tasks {
+			found[listed.ID] = listed
+		}
+	}
+	return list, err
 }

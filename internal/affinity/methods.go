@@ -2,7 +2,6 @@ package affinity
 
 import (
 	"context"
-	"errors"
 	"iter"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -14,9 +13,11 @@ import (
 
 var _ a2asrv.RequestHandler = (*Router)(nil)
 
+var errClosing = call.Errorf(call.ErrUnavailable, "this replica is shutting down; subscribe again")
+
 func (r *Router) SendMessage(ctx context.Context, request *a2a.SendMessageRequest) (a2a.SendMessageResult, error) {
 	response, err := only(route(ctx, r, call.SendMessage, request, r.turnLocator(ctx, request), func() iter.Seq2[a2a.StreamResponse, error] {
-		result, err := here{r.engine, r}.SendMessage(ctx, request)
+		result, err := r.here().SendMessage(ctx, request)
 		return single(a2a.StreamResponse{Event: result}, err)
 	}))
 	result, _ := response.Event.(a2a.SendMessageResult)
@@ -24,15 +25,15 @@ func (r *Router) SendMessage(ctx context.Context, request *a2a.SendMessageReques
 }
 
 func (r *Router) SendStreamingMessage(ctx context.Context, request *a2a.SendMessageRequest) iter.Seq2[a2a.Event, error] {
-	return routeStream(ctx, r, call.SendStreamingMessage, request, r.turnLocator(ctx, request), here{r.engine, r}.SendStreamingMessage)
+	return routeStream(ctx, r, call.SendStreamingMessage, request, r.turnLocator(ctx, request), r.here().SendStreamingMessage)
 }
 
 func (r *Router) SubscribeToTask(ctx context.Context, request *a2a.SubscribeToTaskRequest) iter.Seq2[a2a.Event, error] {
 	return func(yield func(a2a.Event, error) bool) {
 		// A subscription to a paused task has no end that a shutdown could wait for.
-		remote, cancel := context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(r.alive, cancel)()
+		remote, cancel := context.WithCancelCause(ctx)
+		defer cancel(nil)
+		defer context.AfterFunc(r.alive, func() { cancel(errClosing) })()
 		local := func(context.Context, *a2a.SubscribeToTaskRequest) iter.Seq2[a2a.Event, error] {
 			return r.engine.SubscribeToTask(ctx, request)
 		}
@@ -45,11 +46,11 @@ func (r *Router) GetTask(ctx context.Context, request *a2a.GetTaskRequest) (*a2a
 }
 
 func (r *Router) CancelTask(ctx context.Context, request *a2a.CancelTaskRequest) (*a2a.Task, error) {
-	return routeByTask(ctx, r, call.CancelTask, request, request.ID, r.engine.CancelTask)
+	return routeByTask(ctx, r, call.CancelTask, request, request.ID, r.here().CancelTask)
 }
 
 func (r *Router) CreateTaskPushConfig(ctx context.Context, request *a2a.PushConfig) (*a2a.PushConfig, error) {
-	return routeByTask(ctx, r, call.CreatePushConfig, request, request.TaskID, r.engine.CreateTaskPushConfig)
+	return routeByTask(ctx, r, call.CreatePushConfig, request, request.TaskID, r.here().CreateTaskPushConfig)
 }
 
 func (r *Router) GetTaskPushConfig(ctx context.Context, request *a2a.GetTaskPushConfigRequest) (*a2a.PushConfig, error) {
@@ -62,7 +63,7 @@ func (r *Router) ListTaskPushConfigs(ctx context.Context, request *a2a.ListTaskP
 
 func (r *Router) DeleteTaskPushConfig(ctx context.Context, request *a2a.DeleteTaskPushConfigRequest) error {
 	_, err := only(route(ctx, r, call.DeletePushConfig, request, r.taskLocator(ctx, request.TaskID), func() iter.Seq2[struct{}, error] {
-		return single(struct{}{}, r.engine.DeleteTaskPushConfig(ctx, request))
+		return single(struct{}{}, r.here().DeleteTaskPushConfig(ctx, request))
 	}))
 	return err
 }
@@ -100,31 +101,5 @@ func routeStream[Request any](ctx context.Context, r *Router, method *call.Metho
 	})
 	return func(yield func(a2a.Event, error) bool) {
 		responses(func(response a2a.StreamResponse, err error) bool { return yield(response.Event, err) })
-	}
-}
-
-// here serves a call on this replica, and never forwards it. If the replica is draining,
-// it hands the message's conversation to a peer, where the next attempt finds it.
-type here struct {
-	*task.Engine
-	router *Router
-}
-
-func (h here) SendMessage(ctx context.Context, request *a2a.SendMessageRequest) (a2a.SendMessageResult, error) {
-	result, err := h.Engine.SendMessage(ctx, request)
-	if errors.Is(err, task.ErrDraining) {
-		h.router.handOverConversation(ctx, request)
-	}
-	return result, err
-}
-
-func (h here) SendStreamingMessage(ctx context.Context, request *a2a.SendMessageRequest) iter.Seq2[a2a.Event, error] {
-	return func(yield func(a2a.Event, error) bool) {
-		h.Engine.SendStreamingMessage(ctx, request)(func(event a2a.Event, err error) bool {
-			if errors.Is(err, task.ErrDraining) {
-				h.router.handOverConversation(ctx, request)
-			}
-			return yield(event, err)
-		})
 	}
 }

@@ -2,6 +2,7 @@ package affinity
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -9,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/a2a-sidecar/a2a-sidecar/internal/node"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 )
 
@@ -18,31 +18,12 @@ const (
 	probeTimeout    = 2 * time.Second
 )
 
-// status is what a replica says about itself.
-type status struct {
-	Node string `json:"node"`
-	// Instance differs for each process, and so lets a replica find itself in discovery.
-	Instance string `json:"instance"`
-	// Port is that of the replica's A2A listener.
-	Port string `json:"port"`
-	// Holds lists the node ids that the replica answers for: its own, and those whose
-	// tasks it has adopted. It is empty once the replica has handed everything over.
-	Holds     []string `json:"holds"`
-	Knows     []string `json:"knows"`
-	Accepting bool     `json:"accepting"`
-	Draining  bool     `json:"draining"`
-}
-
 // peer is an address in discovery. Its status is the last that it gave, if it ever did.
 type peer struct {
 	status
 	address string
 	// failure is why the last probe failed.
 	failure error
-}
-
-func (p peer) holds(nodes ...string) bool {
-	return slices.ContainsFunc(nodes, func(id string) bool { return slices.Contains(p.Holds, id) })
 }
 
 // stalled peers are not waited for again until a probe finds them well.
@@ -55,16 +36,25 @@ func timedOut(err error) bool {
 
 // view is one look at discovery. It is never changed.
 type view struct {
-	began    time.Time
-	resolved map[string][]string
-	others   []peer
-	self     *peer
+	began time.Time
+	// lookups has one element for each of the options' Peers.
+	lookups []lookup
+	// blind is true while DNS has never answered for some name, not even with "no such host".
+	blind  bool
+	others []peer
+	self   *peer
+}
+
+// lookup is what an entry of discovery resolves to.
+type lookup struct {
+	addresses        []string
+	answered, failed bool
 }
 
 func (r *Router) watchPeers() {
-	for wasAccepting, hasAnnounced := false, false; ; {
-		if accepting := r.accepting(); accepting != wasAccepting || !hasAnnounced {
-			wasAccepting, hasAnnounced = accepting, true
+	for announced := fitness(-1); ; {
+		if now := r.fitness(); now != announced {
+			announced = now
 			r.announce(r.alive)
 		}
 		r.refresh()
@@ -78,13 +68,10 @@ func (r *Router) watchPeers() {
 
 // announce has the other replicas look at discovery now, rather than within a second.
 func (r *Router) announce(ctx context.Context) {
-	each(r.current().others, func(p peer) error {
-		if p.failure != nil {
-			return nil
+	each(r.current().others, func(p peer) (err error) {
+		if p.failure == nil {
+			_, err = inquire[struct{}](ctx, r.client, p.address, "/refresh", struct{}{})
 		}
-		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-		defer cancel()
-		_, err := only(exchange[status](ctx, r.client, p.address, "/refresh", struct{}{}))
 		return err
 	})
 }
@@ -104,15 +91,20 @@ func (r *Router) refresh() *view {
 	defer r.refreshing.Unlock()
 	old := r.view.Load()
 	if old == nil {
-		old = &view{}
-	} else if old.began.After(asked) {
+		old = &view{lookups: make([]lookup, len(r.Peers))}
+	} else if old.began.After(asked) || r.alive.Err() != nil {
 		return old
 	}
 
-	next := &view{began: time.Now(), resolved: r.resolve(old.resolved)}
+	next := &view{began: time.Now(), lookups: slices.Clone(old.lookups)}
+	var resolving sync.WaitGroup
+	for i, entry := range r.Peers {
+		resolving.Go(func() { next.lookups[i] = r.resolve(entry, old.lookups[i]) })
+	}
+	resolving.Wait()
 	var addresses []string
-	for _, found := range next.resolved {
-		addresses = append(addresses, found...)
+	for _, found := range next.lookups {
+		addresses, next.blind = append(addresses, found.addresses...), next.blind || !found.answered
 	}
 	slices.Sort(addresses)
 	for _, p := range each(slices.Compact(addresses), func(address string) peer { return r.probe(address, old) }) {
@@ -123,33 +115,37 @@ func (r *Router) refresh() *view {
 			next.others = append(next.others, p)
 		}
 	}
+	learnOfStrangers(next.others)
 	r.view.Store(next)
 	r.takeStock(next)
 	return next
 }
 
 // resolve keeps a name's last addresses while DNS fails: an outage is not a departure.
-func (r *Router) resolve(last map[string][]string) map[string][]string {
-	resolved := map[string][]string{}
-	for _, entry := range r.Peers {
-		host, port, _ := net.SplitHostPort(entry)
-		ctx, cancel := context.WithTimeout(r.alive, probeTimeout)
-		hosts, err := r.LookupHost(ctx, host)
-		cancel()
-		if dns, ok := errors.AsType[*net.DNSError](err); err != nil && (!ok || !dns.IsNotFound) {
-			resolved[entry] = last[entry]
-		}
-		for _, found := range hosts {
-			resolved[entry] = append(resolved[entry], net.JoinHostPort(found, port))
-		}
+func (r *Router) resolve(entry string, last lookup) lookup {
+	ctx, cancel := context.WithTimeout(r.alive, probeTimeout)
+	defer cancel()
+	host, port, _ := net.SplitHostPort(entry)
+	hosts, err := r.LookupHost(ctx, host)
+	if err != nil && !last.failed && r.alive.Err() == nil {
+		slog.Warn("a name in A2A_PEERS does not resolve", "error", err)
 	}
-	return resolved
+	if dns, ok := errors.AsType[*net.DNSError](err); err != nil && (!ok || !dns.IsNotFound) {
+		return lookup{addresses: last.addresses, answered: last.answered, failed: true}
+	}
+	found := lookup{answered: true, failed: err != nil}
+	for _, host := range hosts {
+		found.addresses = append(found.addresses, net.JoinHostPort(host, port))
+	}
+	return found
 }
 
 func (r *Router) probe(address string, old *view) peer {
 	p := peer{address: address}
 	if place := slices.IndexFunc(old.others, func(known peer) bool { return known.address == address }); place >= 0 {
 		p = old.others[place]
+	} else if old.self != nil && old.self.address == address {
+		p = *old.self
 	}
 	limit := probeTimeout
 	if p.stalled() {
@@ -157,9 +153,12 @@ func (r *Router) probe(address string, old *view) peer {
 	}
 	ctx, cancel := context.WithTimeout(r.alive, limit)
 	defer cancel()
-	found, err := only(exchange[status](ctx, r.client, address, "/status", struct{}{}))
-	switch {
-	case err != nil && r.alive.Err() == nil && (p.failure == nil || neverLeft(p.failure) != neverLeft(err)):
+	found, err := only(exchange[status](ctx, r.client, address, "/status", visitor{r.instance, r.fitness()}))
+	_, isStranger := errors.AsType[*tls.CertificateVerificationError](err)
+	switch isNews := err != nil && r.alive.Err() == nil && (p.failure == nil || neverLeft(p.failure) != neverLeft(err)); {
+	case isNews && isStranger:
+		slog.Error("a peer has another A2A_PEER_SECRET, or is not a sidecar's peer listener", "address", address)
+	case isNews && (p.Instance == "" || len(p.Holds) > 0):
 		slog.Warn("a peer is out of reach", "address", address, "node", p.Node, "error", err)
 	case err == nil && found.Instance != p.Instance && found.Instance != r.instance && found.Node == r.engine.Node:
 		slog.Error("a peer has this replica's node id; give each its own A2A_NODE_ID and store file", "address", address, "node", found.Node)
@@ -170,57 +169,31 @@ func (r *Router) probe(address string, old *view) peer {
 	return p
 }
 
+// learnOfStrangers fills in what a peer holds that went silent before this replica met it.
+func learnOfStrangers(peers []peer) {
+	for i, silent := range peers {
+		for _, other := range peers {
+			if held := other.Misses[silent.address]; silent.Instance == "" && other.failure == nil && len(held) > 0 {
+				peers[i].Holds = held
+			}
+		}
+	}
+}
+
 // takeStock lets this replica take conversations once all the others can find them here.
 func (r *Router) takeStock(seen *view) {
-	reachable, known := 0, seen.self != nil || len(seen.others) > 0
+	reachable, known := 0, true
 	for _, p := range seen.others {
 		if p.failure == nil {
 			reachable++
 			known = known && slices.Contains(p.Knows, r.engine.Node)
 		}
 	}
-	if known {
-		r.joined.Store(true)
+	if known && (seen.self != nil || reachable > 0) && !r.joined.Swap(true) {
+		slog.Info("joined the replicas", "peers", reachable)
 	}
 	telemetry.Peers.WithLabelValues("reachable").Set(float64(reachable))
 	telemetry.Peers.WithLabelValues("unreachable").Set(float64(len(seen.others) - reachable))
-}
-
-func (r *Router) accepting() bool { return r.joined.Load() && r.AgentReady() && !r.engine.Draining() }
-
-func (r *Router) status() (status, error) {
-	own := status{Node: r.engine.Node, Instance: r.instance, Port: r.Port, Accepting: r.accepting(), Draining: r.engine.Draining()}
-	if seen := r.view.Load(); seen != nil {
-		for _, p := range seen.others {
-			own.Knows = append(own.Knows, p.Node)
-		}
-	}
-	var err error
-	if r.Local != nil {
-		own.Holds, err = r.Local.Prefixes(node.Length)
-	}
-	if !r.emptied.Load() {
-		own.Holds = append(own.Holds, own.Node)
-	}
-	return own, err
-}
-
-// Endpoint returns the IP address and A2A port of the reachable replica that answers
-// for a node id, or "" if discovery has none.
-func (r *Router) Endpoint(nodeID string) string {
-	seen := r.current()
-	replicas := slices.Clone(seen.others)
-	if seen.self != nil {
-		replicas = append(replicas, *seen.self)
-	}
-	endpoint := ""
-	for _, p := range replicas {
-		if p.failure == nil && p.holds(nodeID) && (endpoint == "" || p.Node == nodeID) {
-			host, _, _ := net.SplitHostPort(p.address)
-			endpoint = net.JoinHostPort(host, p.Port)
-		}
-	}
-	return endpoint
 }
 
 // each runs do on all items at once.

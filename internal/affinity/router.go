@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/google/uuid"
@@ -28,8 +29,11 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 )
 
-// attempts bounds how often a call is located anew because its holder has just left.
-const attempts = 3
+const (
+	// attempts bounds how often a call is located anew because its holder has just left.
+	attempts             = 3
+	rememberedPlacements = 16384
+)
 
 // Options say who the peers are, and what to tell them.
 type Options struct {
@@ -54,12 +58,16 @@ type Router struct {
 
 	view       atomic.Pointer[view]
 	refreshing sync.Mutex
-	// lastHolder is where this replica last sent each conversation.
-	lastHolder *lru.Cache[string, string]
+	// placed is the node that each recent conversation or message went to, as far as this
+	// replica has seen. It matters only while that node does not answer.
+	placed *lru.Cache[string, string]
+	// visited is when a replica that could take over last asked for this one's status.
+	visited atomic.Pointer[time.Time]
 	// joined is set once every peer knows this replica, and emptied once it has handed over.
 	joined, emptied atomic.Bool
-	// handingOver keeps a parcel from arriving unseen while this replica empties its store.
-	handingOver sync.Mutex
+	// handingOver is held while a parcel is on its way out, and read-held by whatever
+	// changes tasks without a turn: such a change would be left behind.
+	handingOver sync.RWMutex
 
 	alive    context.Context
 	stop     context.CancelFunc
@@ -73,7 +81,7 @@ func New(engine *task.Engine, options Options) (*Router, error) {
 		return nil, err
 	}
 	r := &Router{Options: options, engine: engine, instance: uuid.NewString(), tls: config, client: linkClient(config)}
-	r.lastHolder, _ = lru.New[string, string](16384)
+	r.placed, _ = lru.New[string, string](rememberedPlacements)
 	r.alive, r.stop = context.WithCancel(context.Background())
 	return r, nil
 }
@@ -103,13 +111,12 @@ func forward[Result any](ctx context.Context, r *Router, to *peer, method *call.
 		defer func() { telemetry.Forwarded.WithLabelValues(outcome).Inc() }()
 
 		for result, err := range exchange[Result](ctx, r.client, to.address, "/call/"+method.Name, forwarded[any]{call.From(ctx), request}) {
-			if _, broken := errors.AsType[linkError](err); broken {
-				if ctx.Err() == nil {
-					outcome = "failed"
-					span.SetStatus(codes.Error, "the link failed")
-					slog.Warn("a forwarded call failed", "method", method.Name, "node", to.Node, "error", err)
-				}
-				err = errors.Join(errOwnerAway, err)
+			if _, broken := errors.AsType[linkError](err); broken && ctx.Err() != nil {
+				err = context.Cause(ctx)
+			} else if broken {
+				slog.Warn("a forwarded call failed", "method", method.Name, "node", to.Node, "error", err)
+				span.SetStatus(codes.Error, "the link failed")
+				outcome, err = "failed", errors.Join(errOwnerAway, err)
 			}
 			if !yield(result, err) {
 				return
@@ -134,9 +141,7 @@ func route[Result any](ctx context.Context, r *Router, method *call.Method, requ
 
 			again = false
 			for result, err := range results {
-				hasLetGo := errors.Is(err, task.ErrDraining) || neverLeft(err) ||
-					holder != nil && holder.Task && (errors.Is(err, a2a.ErrTaskNotFound) || errors.Is(err, errOwnerAway) && method == call.GetTask)
-				if again = hasLetGo && attempt < attempts; again {
+				if again = attempt < attempts && hasLetGo(holder, method, err); again {
 					break
 				}
 				if !yield(result, err) {
@@ -145,6 +150,13 @@ func route[Result any](ctx context.Context, r *Router, method *call.Method, requ
 			}
 		}
 	}
+}
+
+// hasLetGo reports whether an error means that the call may be made again elsewhere.
+func hasLetGo(holder *claim, method *call.Method, err error) bool {
+	hadTask := holder != nil && holder.Task
+	return errors.Is(err, task.ErrDraining) || neverLeft(err) ||
+		hadTask && (errors.Is(err, a2a.ErrTaskNotFound) || errors.Is(err, errOwnerAway) && method == call.GetTask)
 }
 
 func single[T any](result T, err error) iter.Seq2[T, error] {

@@ -19,11 +19,12 @@ import (
 // proved that they hold the secret, so what they say of a principal is believed.
 func (r *Router) Server() *http.Server {
 	mux := http.NewServeMux()
-	mux.Handle("POST /status", answering(func(context.Context, struct{}) (status, error) { return r.status() }))
-	mux.Handle("POST /refresh", answering(func(context.Context, struct{}) (status, error) {
+	mux.Handle("POST /status", answering(r.status))
+	mux.Handle("POST /refresh", answering(func(context.Context, struct{}) (struct{}, error) {
 		r.refresh()
-		return r.status()
+		return struct{}{}, nil
 	}))
+	mux.Handle("POST /witness", answering(r.witness))
 	mux.Handle("POST /claim", answering(r.claim))
 	mux.Handle("POST /adopt", answering(r.adopt))
 	mux.HandleFunc("POST /call/{method}", r.serveCall)
@@ -53,7 +54,7 @@ func (r *Router) serveCall(w http.ResponseWriter, request *http.Request) {
 	}
 	ctx, span := telemetry.StartServerSpan(call.With(request.Context(), sent.Caller), request.Header, method.Name)
 	defer span.End()
-	writeFrames(w, method.Invoke(ctx, here{r.engine, r}, func(into any) error { return wire.Unmarshal(sent.Request, into) }), method.Streams)
+	writeFrames(w, method.Invoke(ctx, r.here(), func(into any) error { return wire.Unmarshal(sent.Request, into) }), method.Streams)
 }
 
 func decodeBody(request *http.Request, into any) error {
