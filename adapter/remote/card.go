@@ -1,0 +1,171 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2aclient"
+	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
+
+	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/native"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
+)
+
+const (
+	cardPath       = "/.well-known/agent-card.json"
+	legacyCardPath = "/.well-known/agent.json"
+	cardLifetime   = time.Minute
+)
+
+// connection is a client of the agent as its card last described it.
+type connection struct {
+	client      *a2aclient.Client
+	description adapter.Description
+	streams     bool
+	legacy      bool
+	read        time.Time
+}
+
+// card is what matters here of either version's card. The SDK's parsers would refuse
+// a whole card over a security scheme that is never used here.
+type card struct {
+	Name               string
+	Description        string
+	Version            string
+	DefaultInputModes  []string
+	DefaultOutputModes []string
+	Capabilities       struct{ Streaming bool }
+	Skills             []struct {
+		ID, Name, Description                   string
+		Tags, Examples, InputModes, OutputModes []string
+	}
+	SupportedInterfaces []a2a.AgentInterface
+
+	// These are the interfaces of 0.3.
+	URL                  string
+	PreferredTransport   a2a.TransportProtocol
+	AdditionalInterfaces []struct {
+		URL       string
+		Transport a2a.TransportProtocol
+	}
+}
+
+func (a *Adapter) connect(ctx context.Context, probe bool) (*connection, error) {
+	if known := a.known.Load(); known != nil && time.Since(known.read) < cardLifetime {
+		return known, nil
+	}
+	return a.discover(ctx, probe)
+}
+
+func (a *Adapter) discover(ctx context.Context, probe bool) (*connection, error) {
+	found, beside, err := a.readCard(ctx, probe)
+	if err != nil {
+		return nil, fmt.Errorf("reading the agent card: %w", err)
+	}
+	endpoint, err := found.endpoint()
+	if err != nil {
+		return nil, err
+	}
+	if beside {
+		endpoint.URL = relocate(endpoint.URL, a.transport.base)
+	} else {
+		endpoint.URL = a.transport.base.String()
+	}
+
+	known := &connection{description: found.describe(), streams: found.Capabilities.Streaming, legacy: endpoint.ProtocolVersion == a2av0.Version, read: time.Now()}
+	web := &http.Client{Transport: a.transport}
+	known.client, err = a2aclient.NewFromEndpoints(ctx, []*a2a.AgentInterface{&endpoint},
+		a2aclient.WithJSONRPCTransport(web), a2av0.WithJSONRPCTransport(a2av0.JSONRPCTransportConfig{Client: web}),
+		a2aclient.WithRESTTransport(web), a2av0.WithRESTTransport(a2av0.RESTTransportConfig{Client: web}))
+	if err != nil {
+		return nil, err
+	}
+	a.known.Store(known)
+	return known, nil
+}
+
+// readCard looks beside the URL, and then at its host's root. If the card is only
+// there, the URL is the endpoint itself.
+func (a *Adapter) readCard(ctx context.Context, probe bool) (found card, beside bool, err error) {
+	prefixes := []string{strings.TrimRight(a.transport.base.EscapedPath(), "/")}
+	if prefixes[0] != "" {
+		prefixes = append(prefixes, "")
+	}
+	for i, prefix := range prefixes {
+		for _, path := range []string{cardPath, legacyCardPath} {
+			var body []byte
+			if body, err = a.transport.get(ctx, prefix+path, probe); native.HasStatus(err, http.StatusNotFound) {
+				continue
+			}
+			if err == nil && wire.Unmarshal(body, &found) != nil {
+				err = errors.New("it is not the JSON of a card")
+			}
+			return found, i == 0, err
+		}
+	}
+	return found, false, err
+}
+
+// endpoint is the first interface over HTTP of the newest version that the SDK speaks.
+func (c *card) endpoint() (a2a.AgentInterface, error) {
+	offered := c.SupportedInterfaces
+	if c.URL != "" {
+		offered = append(offered, a2a.AgentInterface{URL: c.URL, ProtocolBinding: c.PreferredTransport, ProtocolVersion: a2av0.Version})
+	}
+	for _, other := range c.AdditionalInterfaces {
+		offered = append(offered, a2a.AgentInterface{URL: other.URL, ProtocolBinding: other.Transport, ProtocolVersion: a2av0.Version})
+	}
+	for _, version := range []a2a.ProtocolVersion{a2a.Version, a2av0.Version} {
+		for _, endpoint := range offered {
+			binding := cmp.Or(a2a.TransportProtocol(strings.ToUpper(string(endpoint.ProtocolBinding))), a2a.TransportProtocolJSONRPC)
+			overHTTP := binding == a2a.TransportProtocolJSONRPC || binding == a2a.TransportProtocolHTTPJSON
+			if overHTTP && major(cmp.Or(endpoint.ProtocolVersion, a2a.Version)) == major(version) {
+				endpoint.ProtocolBinding, endpoint.ProtocolVersion = binding, version
+				return endpoint, nil
+			}
+		}
+	}
+	return a2a.AgentInterface{}, errors.New("the agent card offers neither JSON-RPC nor HTTP+JSON in A2A 1.0 or 0.3")
+}
+
+func major(version a2a.ProtocolVersion) string {
+	number, _, _ := strings.Cut(string(version), ".")
+	return number
+}
+
+// relocate takes only the path from a card. Cards often name an address that callers
+// cannot reach, and none may lead credentials elsewhere.
+func relocate(named string, base *url.URL) string {
+	target, err := url.Parse(named)
+	if err != nil {
+		return base.String()
+	}
+	path := "/" + strings.TrimPrefix(target.EscapedPath(), "/")
+	if prefix := strings.TrimRight(base.EscapedPath(), "/"); target.Host != base.Host && !strings.HasPrefix(path+"/", prefix+"/") {
+		path = prefix + path // The agent does not know of the proxy in front of it.
+	}
+	if target.RawQuery != "" {
+		path += "?" + target.RawQuery
+	}
+	return origin(base) + path
+}
+
+func (c *card) describe() adapter.Description {
+	description := adapter.Description{
+		Name: c.Name, Description: c.Description, Version: c.Version, InputModes: c.DefaultInputModes, OutputModes: c.DefaultOutputModes,
+	}
+	for _, s := range c.Skills {
+		description.Skills = append(description.Skills, a2a.AgentSkill{
+			ID: s.ID, Name: s.Name, Description: s.Description, Tags: s.Tags, Examples: s.Examples, InputModes: s.InputModes, OutputModes: s.OutputModes,
+		})
+	}
+	return description
+}

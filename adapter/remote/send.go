@@ -1,0 +1,144 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
+)
+
+const (
+	firstPoll   = 25 * time.Millisecond
+	slowestPoll = time.Second
+	// outageLimit is how long an agent that has taken a message may be out of reach.
+	outageLimit = 30 * time.Second
+	// cancelLimit bounds a cancel, and before it the wait for the id of the task to cancel.
+	cancelLimit = 3 * time.Second
+)
+
+// Outcome is where a message left the agent.
+type Outcome struct {
+	// Thread is valid even beside an error.
+	Thread Thread
+	// TaskID is empty if the agent answered with a plain message.
+	TaskID a2a.TaskID
+	State  a2a.TaskState
+	// Text and Parts are the answer: its text, and its data and files.
+	Text  string
+	Parts []*a2a.Part
+	// Status is the text of the last status: a question, or the reason for a failure.
+	Status string
+}
+
+// Send delivers a message once, as the next of a thread, and follows its task until that
+// pauses or finishes. A task that it stops following, as when the context ends, is canceled.
+// Progress is milestones and text. An error is an [*adapter.Error].
+func (a *Adapter) Send(ctx context.Context, thread Thread, message *a2a.Message, emit func(adapter.Event)) (Outcome, error) {
+	known, err := a.connect(ctx, false)
+	if err != nil {
+		return Outcome{Thread: thread}, &adapter.Error{Kind: "discovery", NotSent: true, Err: err}
+	}
+	t := newTracker(a.name, thread.ContextID, emit)
+	if err := known.recall(ctx, t, thread.Paused); err != nil {
+		failure := loggable(err)
+		failure.NotSent = true
+		return Outcome{Thread: thread}, failure
+	}
+
+	// Hanging up before the agent has named the task would leave no way to cancel it.
+	calls, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer hangUp()
+	defer context.AfterFunc(ctx, func() {
+		select {
+		case <-t.named:
+		case <-calls.Done():
+		case <-time.After(cancelLimit):
+		}
+		hangUp()
+	})()
+
+	if err = ctx.Err(); err == nil {
+		err = known.deliver(calls, t, *message)
+	}
+	if t.heard {
+		err = known.follow(calls, t)
+	}
+	if err = cmp.Or(t.failure, err); err == nil {
+		return t.outcome(), nil
+	}
+	if !t.heard && ctx.Err() == nil {
+		a.known.Store(nil) // The card may have changed.
+		return Outcome{Thread: thread}, loggable(err)
+	}
+	a.Cancel(ctx, t.id)
+	return Outcome{Thread: Thread{ContextID: t.contextID}, TaskID: t.id}, loggable(err)
+}
+
+// recall has the tracker continue a task that still waits. If the task has expired or been
+// answered meanwhile, the message starts a new one in the same conversation.
+func (c *connection) recall(ctx context.Context, t *tracker, paused a2a.TaskID) error {
+	if paused == "" {
+		return nil
+	}
+	task, err := c.client.GetTask(ctx, &a2a.GetTaskRequest{ID: paused, HistoryLength: new(0)})
+	if err != nil && !isGone(err) {
+		return err
+	}
+	if task != nil && isPaused(task.Status.State) {
+		t.resume(task)
+	}
+	return nil
+}
+
+func (c *connection) deliver(ctx context.Context, t *tracker, message a2a.Message) error {
+	message.ContextID, message.TaskID = t.contextID, t.id
+	request := &a2a.SendMessageRequest{Message: &message}
+	if c.legacy {
+		request.Message = wire.Expand(request.Message)
+	}
+	var err error
+	if c.streams {
+		err = t.read(c.client.SendStreamingMessage(ctx, request))
+	} else {
+		request.Config = &a2a.SendMessageConfig{ReturnImmediately: true}
+		err = t.read(only(c.client.SendMessage(ctx, request)))
+	}
+	if err == nil && !t.heard {
+		return &adapter.Error{Kind: "reply", Err: errors.New("it holds neither a task nor a message")}
+	}
+	return err
+}
+
+// follow polls an agent that does not stream, and finds the task again after a broken stream.
+func (c *connection) follow(ctx context.Context, t *tracker) error {
+	for pause, reached := firstPoll, time.Now(); !t.settled(); pause = min(2*pause, slowestPoll) {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		err := t.read(only(c.client.GetTask(ctx, &a2a.GetTaskRequest{ID: t.id})))
+		if err != nil {
+			if isGone(err) || loggable(err).Kind == errTooLarge.Kind || time.Since(reached) > outageLimit {
+				return err
+			}
+			continue
+		}
+		// Only in 1.0 does a subscription open with the task, and so miss nothing.
+		if c.streams && !c.legacy && !t.settled() {
+			_ = t.read(c.client.SubscribeToTask(ctx, &a2a.SubscribeToTaskRequest{ID: t.id})) // The next poll tells why.
+		}
+		reached = time.Now()
+	}
+	return nil
+}
+
+func only[E a2a.Event](event E, err error) iter.Seq2[a2a.Event, error] {
+	return func(yield func(a2a.Event, error) bool) { yield(event, err) }
+}

@@ -1,0 +1,189 @@
+package delegate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/google/uuid"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+	"github.com/a2a-sidecar/a2a-sidecar/adapter/remote"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
+)
+
+// result is a delegate's answer or question.
+type result struct {
+	Text      string     `json:"text"`
+	State     string     `json:"state"`
+	TaskID    a2a.TaskID `json:"task_id,omitempty"`
+	ContextID string     `json:"context_id,omitempty"`
+	// Parts are the answer's data and files, as A2A 1.0 writes them.
+	Parts  a2a.ContentParts `json:"parts,omitempty"`
+	Handle string           `json:"handle,omitempty"`
+}
+
+// problem is why a call has no result, in words that the agent may read.
+type problem struct {
+	status int
+	// outcome labels the metric.
+	outcome string
+	text    string
+}
+
+func (p *problem) Error() string { return p.text }
+
+func refusal(status int, format string, args ...any) *problem {
+	return &problem{status, "refused", fmt.Sprintf(format, args...)}
+}
+
+// call is what both doors do. Ending the context cancels the child.
+func (h *Hub) call(ctx context.Context, r *request) (*result, *problem) {
+	p, stopped := h.parents.tie(r.clues)
+	cause := r.span
+	ctx, cancel := context.WithTimeout(ctx, h.options.Timeout)
+	defer cancel()
+	if p != nil {
+		defer p.children.Done()
+		defer context.AfterFunc(p.ctx, cancel)()
+		if turn := trace.SpanContextFromContext(p.ctx); turn.IsValid() && turn.TraceID() != cause.TraceID() {
+			cause = turn // The agent has dropped the caller's trace.
+		}
+	}
+	ctx, span := telemetry.Tracer.Start(trace.ContextWithSpanContext(ctx, cause), "a2a.delegate", trace.WithSpanKind(trace.SpanKindClient))
+	defer span.End()
+
+	began, answer := time.Now(), &result{}
+	var err error = refusal(http.StatusConflict, "the turn that this call belongs to was canceled or has timed out")
+	if !stopped {
+		err = h.converse(ctx, r, p, answer)
+	}
+	outcome, level, fields := answer.State, slog.LevelInfo, []any{"delegate", r.delegate.name, "remote_task", answer.TaskID, "tied", p != nil}
+	failure := explain(ctx, r.delegate.name, err)
+	if failure != nil {
+		outcome, level, fields = failure.outcome, slog.LevelWarn, append(fields, "error", err)
+		span.SetStatus(codes.Error, outcome)
+	}
+	telemetry.Delegations.WithLabelValues(r.delegate.name, outcome).Inc()
+	span.SetAttributes(attribute.String("a2a.delegate", r.delegate.name), attribute.String("a2a.task.id", string(answer.TaskID)), attribute.String("a2a.outcome", outcome))
+	slog.Log(ctx, level, "delegation ended", append(fields, "outcome", outcome, "duration_ms", time.Since(began).Milliseconds())...)
+	return answer, failure
+}
+
+// converse sends the next message of the call's conversation, and fills in the answer.
+func (h *Hub) converse(ctx context.Context, r *request, p *parent, answer *result) error {
+	select {
+	case h.calls <- struct{}{}:
+		defer func() { <-h.calls }()
+	default:
+		telemetry.Refusals.WithLabelValues("delegations").Inc()
+		return refusal(http.StatusTooManyRequests, "%d calls to delegates are running already (A2A_MAX_DELEGATIONS); the agents may be calling each other in a loop", cap(h.calls))
+	}
+	message, err := h.message(r, p)
+	if err != nil {
+		return err
+	}
+	name, c := r.delegate.name, conversationOf(r, p)
+	unlock, err := h.threads.lock(ctx, c)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	thread, err := h.threads.load(ctx, c, name)
+	if err != nil {
+		return err
+	}
+
+	outcome, err := r.delegate.Send(ctx, thread, message, func(event adapter.Event) {
+		// The child's text is not the parent's answer: the agent decides what to make of it.
+		if _, isMilestone := event.(adapter.Milestone); isMilestone && p != nil {
+			p.emit(event)
+		}
+	})
+	if err == nil || outcome.Thread != thread {
+		h.threads.save(ctx, c, name, outcome.Thread)
+	}
+	*answer = result{outcome.Text, remote.StateName(outcome.State), outcome.TaskID, outcome.Thread.ContextID, outcome.Parts, c.handle}
+	if outcome.Thread.Paused != "" {
+		answer.Text = withQuestion(outcome.Text, outcome.Status)
+	} else if err == nil && outcome.State != a2a.TaskStateCompleted {
+		return &adapter.Error{Kind: kindEnded, Body: cmp.Or(outcome.Status, outcome.Text), Err: errors.New(answer.State)}
+	}
+	return err
+}
+
+func withQuestion(text, question string) string {
+	if question == "" || question == text {
+		return text
+	}
+	return text + "\n" + question
+}
+
+// message carries the text, the declared arguments and the chain, and nothing else of the call.
+func (h *Hub) message(r *request, p *parent) (*a2a.Message, error) {
+	var chain []string
+	tenant := r.tenant
+	if p != nil {
+		chain, _ = chainOf(p.Message) // The guard has checked it.
+		tenant = p.Tenant
+		for field, verified := range p.Pinned {
+			if _, declared := r.delegate.arguments[field]; declared {
+				r.data[field] = verified
+			}
+		}
+	}
+	chain = append(chain, h.options.Lineage.Name)
+	if err := h.options.Lineage.checkDepth(chain, r.delegate.name); err != nil {
+		return nil, refusal(http.StatusLoopDetected, "%v", err)
+	}
+
+	message := &a2a.Message{ID: uuid.NewString(), Role: a2a.MessageRoleUser, Parts: a2a.ContentParts{a2a.NewTextPart(r.text)}}
+	if len(r.data) > 0 {
+		message.Parts = append(message.Parts, a2a.NewDataPart(r.data))
+	}
+	names := make([]any, len(chain)) // The SDK's converters to 0.3 take no other kind of list.
+	for i, name := range chain {
+		names[i] = name
+	}
+	message.SetMeta(chainKey, names)
+	if r.delegate.agentID != "" {
+		message.SetMeta("agent_id", r.delegate.agentID)
+	}
+	if tenant != "" && r.handle == "" {
+		message.SetMeta("tenant_id", tenant)
+	}
+	return message, nil
+}
+
+// kindEnded is the kind of error for a task that failed, or was rejected or canceled.
+const kindEnded = "task"
+
+// explain repeats what a delegate told its caller about the message or the task. Other
+// bodies may echo a credential, and go only to the debug log.
+func explain(ctx context.Context, name string, err error) *problem {
+	if known, ok := errors.AsType[*problem](err); ok || err == nil {
+		return known
+	}
+	failure, _ := errors.AsType[*adapter.Error](err)
+	switch {
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return &problem{http.StatusGatewayTimeout, "timeout", name + " did not answer within A2A_TASK_TIMEOUT_SECONDS"}
+	case ctx.Err() != nil || failure == nil:
+		return &problem{http.StatusConflict, "canceled", "the call to " + name + " was canceled, since its turn or its connection has ended"}
+	case failure.Kind == remote.KindRefused:
+		return &problem{http.StatusBadGateway, "rejected", fmt.Sprintf("%s refused the message: %.4000s", name, failure.Body)}
+	case failure.Kind == kindEnded:
+		return &problem{http.StatusBadGateway, failure.Err.Error(), fmt.Sprintf("the task of %s ended as %v: %.4000s", name, failure.Err, cmp.Or(failure.Body, "it gave no reason"))}
+	default:
+		slog.Debug("the delegate's error", "delegate", name, "body", failure.Body)
+		return &problem{http.StatusBadGateway, "error", fmt.Sprintf("the call to %s failed: %v", name, failure)}
+	}
+}

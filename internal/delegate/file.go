@@ -1,0 +1,120 @@
+package delegate
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+
+	"github.com/a2a-sidecar/a2a-sidecar/adapter/remote"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/config"
+)
+
+// validName is what both a URL's path and every model's tool names allow.
+var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+
+// Delegates are the agents that may be called, by name.
+type Delegates map[string]*Delegate
+
+// Names returns the names in order.
+func (d Delegates) Names() []string { return slices.Sorted(maps.Keys(d)) }
+
+// Delegate is one A2A agent that may be called.
+type Delegate struct {
+	*remote.Adapter
+	name        string
+	description string
+	agentID     string
+	// arguments are those, beyond the text, that are sent on; each has its description.
+	arguments map[string]string
+}
+
+type file struct {
+	Delegates map[string]entry `yaml:"delegates"`
+}
+
+type entry struct {
+	URL         string            `yaml:"url"`
+	Description string            `yaml:"description"`
+	AgentID     string            `yaml:"agent_id"`
+	Arguments   map[string]string `yaml:"arguments"`
+	Headers     map[string]secret `yaml:"headers"`
+	OAuth2      *oauthClient      `yaml:"oauth2"`
+}
+
+// Load reads a delegates file and the credentials that it names. It contacts nobody.
+func Load(path string) (Delegates, error) {
+	text, err := config.ReadText(path)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	delegates := Delegates{}
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		if delegates[name], err = entries[name].delegate(name, filepath.Dir(path)); err != nil {
+			return nil, fmt.Errorf("%s: the delegate %q: %w", path, name, err)
+		}
+	}
+	return delegates, nil
+}
+
+func parse(text string) (map[string]entry, error) {
+	var entries map[string]entry
+	for decoder := yaml.NewDecoder(strings.NewReader(strings.ReplaceAll(text, "\r\n", "\n")), yaml.Strict()); ; {
+		var document file
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF) && len(entries) == 0:
+			return nil, errors.New(`it lists no delegates; it must be like "delegates: {orders: {url: http://orders:8420}}"`)
+		case errors.Is(err, io.EOF):
+			return entries, nil
+		case err != nil:
+			return nil, errors.New(yaml.FormatError(err, false, false)) // The source may hold a pasted secret.
+		case len(entries) > 0 && len(document.Delegates) > 0:
+			return nil, errors.New("it holds two YAML documents; list all delegates in one")
+		case len(document.Delegates) > 0:
+			entries = document.Delegates
+		}
+	}
+}
+
+func (e entry) delegate(name, folder string) (*Delegate, error) {
+	if !validName.MatchString(name) {
+		return nil, errors.New("a name is up to 64 letters, digits, - and _")
+	}
+	if err := checkURL("url", e.URL); err != nil {
+		return nil, err
+	}
+	if strings.Contains(e.URL, "?") {
+		return nil, errors.New("url must have no query; credentials go under headers")
+	}
+	for argument := range e.Arguments {
+		if argument == textArgument || argument == handleArgument {
+			return nil, fmt.Errorf("arguments: every delegate has %q already", argument)
+		}
+	}
+	credentials, err := newCredentials(e.Headers, e.OAuth2, folder)
+	if err != nil {
+		return nil, err
+	}
+	agent, err := remote.New(remote.Options{URL: e.URL, Name: name, Credentials: credentials})
+	return &Delegate{Adapter: agent, name: name, description: strings.TrimSpace(e.Description), agentID: e.AgentID, arguments: e.Arguments}, err
+}
+
+func checkURL(field, text string) error {
+	if text == "" {
+		return fmt.Errorf("%s is required", field)
+	}
+	if err := new(config.URL).EnvDecode(text); err != nil {
+		return fmt.Errorf("%s: %w", field, err)
+	}
+	return nil
+}
