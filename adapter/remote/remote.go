@@ -11,7 +11,6 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
-	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
 
 const threadKey = "remote/thread"
@@ -95,7 +94,7 @@ func (a *Adapter) Run(ctx context.Context, turn *adapter.Turn, emit func(adapter
 	if !turn.Resumes {
 		thread.Paused = ""
 	}
-	message := &a2a.Message{ID: turn.ID, Role: a2a.MessageRoleUser, Parts: turn.Message.Parts, Metadata: pinned(turn)}
+	message := &a2a.Message{ID: turn.ID, Role: a2a.MessageRoleUser, Parts: turn.Message.Parts, Metadata: turn.Message.Metadata}
 	outcome, err := a.Send(withHeader(ctx, turn.Header), thread, message, emit)
 	emit(adapter.Remember{Key: threadKey, Value: outcome.Thread.JSON()})
 	if err == nil && (outcome.State == a2a.TaskStateFailed || outcome.State == a2a.TaskStateCanceled) {
@@ -109,18 +108,6 @@ func (a *Adapter) Run(ctx context.Context, turn *adapter.Turn, emit func(adapter
 		answer.Question = outcome.Status
 	}
 	return answer, nil
-}
-
-// pinned is the message's metadata under the fields that the operator takes from verified claims.
-func pinned(turn *adapter.Turn) map[string]any {
-	metadata := make(map[string]any, len(turn.Message.Metadata))
-	for key, value := range turn.Message.Metadata {
-		metadata[key] = wire.Plain(value)
-	}
-	for field, value := range turn.Pinned {
-		metadata[field] = value
-	}
-	return metadata
 }
 
 // Abandon cancels the task that waits for an answer.

@@ -157,7 +157,7 @@ func (h *Hub) message(r *request, p *parent) (*a2a.Message, error) {
 	if r.delegate.agentID != "" {
 		message.SetMeta("agent_id", r.delegate.agentID)
 	}
-	if tenant != "" && r.handle == "" {
+	if tenant != "" {
 		message.SetMeta("tenant_id", tenant)
 	}
 	return message, nil

@@ -106,6 +106,9 @@ func (all *parents) remove(p *parent, stopped bool) {
 	if delete(all.byTrace[id], p); len(all.byTrace[id]) == 0 {
 		delete(all.byTrace, id)
 	}
+	if stopped && id.IsValid() {
+		all.stopped.Add(id.String(), true)
+	}
 }
 
 // tie returns the turn behind a call, or nil, and counts the call among its children.
@@ -126,10 +129,11 @@ func (all *parents) find(c clues) (p *parent, stopped bool) {
 		}
 	}
 	// Turns of different users can share a trace, and a guess could join their conversations.
-	if turns := all.byTrace[c.span.TraceID()]; len(turns) == 1 {
+	turns, stopped := all.byTrace[c.span.TraceID()], all.stopped.Contains(c.span.TraceID().String())
+	if len(turns) == 1 && !stopped {
 		for p := range turns {
 			return p, false
 		}
 	}
-	return nil, false
+	return nil, stopped && len(turns) == 0
 }
