@@ -1,0 +1,127 @@
+package inject
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/auth"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/card"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/config"
+)
+
+var namedAdapters = []string{"gateway", "openai", "openai-responses", "ag-ui", "langgraph", "a2a"}
+
+// standIns take the place of required settings that may be in a ConfigMap or a Secret,
+// which admission cannot read.
+var standIns = map[string]string{
+	"A2A_AUTH_API_KEYS": "a=b", "A2A_AUTH_BEARER_TOKENS": "a=b", "A2A_AUTH_BASIC_USERS": "a=b",
+	"A2A_AUTH_ISSUER": "https://issuer.invalid", "A2A_AUTH_AUDIENCE": "a", "A2A_AUTH_INTROSPECTION_URL": "https://issuer.invalid",
+	"A2A_AUTH_PROXY_SECRET": "a", PeerSecretKey: strings.Repeat("a", 32),
+}
+
+// CheckDefaults refuses defaults under which no Pod could be injected.
+func CheckDefaults(defaults map[string]string) error {
+	var c choices
+	if err := c.read(defaults); err != nil {
+		return err
+	}
+	values := maps.Clone(standIns)
+	values["A2A_AUTH_MODE"], values["A2A_STORE_SCOPE"] = "jwt", "a" // No other setting rules out jwt.
+	maps.Copy(values, c.settings)
+	_, err := config.Parse(values)
+	return err
+}
+
+func (p *plan) checkPod() error {
+	spec := p.pod.Spec
+	if spec.HostNetwork {
+		p.warn("the Pod uses the host's network, so the sidecar's ports open on the node, and finding peers needs dnsPolicy: ClusterFirstWithHostNet")
+	}
+	folders := map[string]bool{}
+	for _, volume := range p.files {
+		if folders[folderOf(volume)] {
+			return fmt.Errorf("%[1]sfiles-configmap and %[1]sfiles-secret would mount %[2]s twice; each name may appear once", prefix, folderOf(volume))
+		}
+		folders[folderOf(volume)] = true
+	}
+	switch taken := slices.IndexFunc(spec.Volumes, isOurVolume); {
+	case p.image == "":
+		return errors.New("the sidecar's image is not known; give --image, or set " + prefix + "image")
+	case taken >= 0:
+		return fmt.Errorf("the volume %s has a name that the sidecar needs; rename it", spec.Volumes[taken].Name)
+	case spec.OS != nil && spec.OS.Name != corev1.Linux:
+		return fmt.Errorf("the sidecar does not run on %s; remove the label %s", spec.OS.Name, InjectLabel)
+	case !p.native && cmp.Or(spec.RestartPolicy, corev1.RestartPolicyAlways) != corev1.RestartPolicyAlways:
+		return errors.New("a plain container would keep this Pod from ever finishing; remove " + prefix + "native")
+	case validation.IsDNS1123Subdomain(p.Name) != nil || p.Peers && validation.IsDNS1035Label(PeersName(p.Name)) != nil:
+		return fmt.Errorf("%q cannot name the workload's Services; set %sworkload to at most 53 lower-case letters, digits and dashes, with a letter first", p.Name, prefix)
+	}
+	return nil
+}
+
+// checkSettings judges the settings as the sidecar will, as far as they can be seen.
+func (p *plan) checkSettings() (err error) {
+	mode, unseen := p.settings["A2A_AUTH_MODE"], len(p.settingsFrom) > 0
+	store, badStore := url.Parse(p.settings["A2A_STORE"])
+	switch {
+	case mode == "":
+		return errors.New("other Pods can reach the sidecar, so set " + prefix + "auth-mode: " +
+			"api_key, bearer_static, basic, jwt, oauth2_introspection, trusted_proxy, or none if the network is protection enough")
+	case unseen && strings.EqualFold(mode, "none") && p.pod.Annotations[prefix+"auth-mode"] == "":
+		return errors.New("the default auth mode, none, would override any in the Pod's further settings; set " + prefix + "auth-mode, even if to none")
+	case badStore != nil || hasPassword(store):
+		return errors.New(prefix + "store must be a plain path or a URL with no password; put A2A_STORE in a Secret, and name that in " + prefix + "settings-secret")
+	}
+
+	values := map[string]string{}
+	if unseen {
+		values = maps.Clone(standIns)
+	} else if p.Peers {
+		values[PeerSecretKey] = standIns[PeerSecretKey]
+	}
+	maps.Copy(values, p.visible())
+	if p.config, err = config.Parse(values); err == nil && !unseen {
+		_, err = auth.New(p.config)
+	}
+	if err == nil && p.config.SecuritySchemes != "" {
+		_, err = card.NewBuilder(p.config, nil)
+	}
+	if err != nil {
+		return fmt.Errorf("the sidecar would not start: %w (a setting such as A2A_LOG_LEVEL is the annotation %[2]slog-level; secrets go in a Secret that %[2]ssettings-secret names)", err, prefix)
+	}
+	return p.checkFiles()
+}
+
+func hasPassword(address *url.URL) bool {
+	_, has := address.User.Password()
+	return has || address.Query().Has("password")
+}
+
+// checkFiles refuses a path at which the sidecar would find no file, or could write none.
+func (p *plan) checkFiles() error {
+	c := p.config
+	if c.Store != "" && !c.SharedStore() && !strings.EqualFold(c.Store, "memory") && !strings.HasPrefix(path.Clean(c.Store), storePath+"/") {
+		return fmt.Errorf("%sstore is %q: it must be memory, a postgres:// URL, or a file in %s, the only folder that the sidecar can write to", prefix, c.Store, storePath)
+	}
+	files := map[string]string{"adapter": c.Adapter, "delegates": c.Delegates, "tls-cert-file": c.TLSCertFile, "tls-key-file": c.TLSKeyFile}
+	for _, annotation := range slices.Sorted(maps.Keys(files)) {
+		file, others := files[annotation], ""
+		if annotation == "adapter" {
+			others = strings.Join(namedAdapters, ", ") + ", or "
+		}
+		mounted := slices.ContainsFunc(p.files, func(volume corev1.Volume) bool { return path.Dir(file) == folderOf(volume) })
+		if file != "" && !mounted && (others == "" || !slices.Contains(namedAdapters, file)) {
+			return fmt.Errorf("%[1]s%[2]s is %[3]q: it must be %[4]sa file %[5]sNAME/KEY, with NAME in %[1]sfiles-configmap or %[1]sfiles-secret", prefix, annotation, file, others, filesRoot)
+		}
+	}
+	return nil
+}

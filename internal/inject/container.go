@@ -1,0 +1,106 @@
+package inject
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+const (
+	namespaceVariable = "POD_NAMESPACE"
+	filesVolumePrefix = "a2a-sidecar-files-"
+	filesRoot         = "/etc/a2a-sidecar/"
+	imageUser         = 65532
+	// lingerSeconds lets a stopping sidecar answer callers whose balancer has not yet heard.
+	lingerSeconds = 5
+)
+
+// container describes the sidecar. Only its readiness depends on the agent, which
+// Kubernetes does not start until the start-up probe has passed.
+func (p *plan) container(agentWaits bool) corev1.Container {
+	c := corev1.Container{
+		Name: containerName, Image: p.image,
+		Ports: p.ports(), EnvFrom: p.settingsFrom, Env: p.environment(),
+		Resources: p.resources, VolumeMounts: []corev1.VolumeMount{p.store},
+
+		StartupProbe:   &corev1.Probe{ProbeHandler: p.probe("/livez"), PeriodSeconds: 1, FailureThreshold: 120},
+		LivenessProbe:  &corev1.Probe{ProbeHandler: p.probe("/livez"), TimeoutSeconds: 5, FailureThreshold: 6, TerminationGracePeriodSeconds: new(int64(2 * lingerSeconds))},
+		ReadinessProbe: &corev1.Probe{ProbeHandler: p.probe("/readyz"), PeriodSeconds: 2, TimeoutSeconds: 5},
+		Lifecycle:      &corev1.Lifecycle{PreStop: p.drainHook()},
+
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+		SecurityContext: &corev1.SecurityContext{
+			RunAsNonRoot: new(true), ReadOnlyRootFilesystem: new(true), AllowPrivilegeEscalation: new(false),
+			Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
+	}
+	for _, volume := range p.files {
+		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: volume.Name, MountPath: folderOf(volume), ReadOnly: true})
+	}
+	if p.native {
+		c.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
+	}
+	if p.native && agentWaits {
+		c.Lifecycle.PreStop = &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: lingerSeconds}}
+	}
+	// Otherwise the user is left open, since some clusters assign one.
+	if pod := p.pod.Spec.SecurityContext; pod != nil && pod.RunAsUser != nil && *pod.RunAsUser == 0 {
+		c.SecurityContext.RunAsUser = new(int64(imageUser))
+	}
+	return c
+}
+
+func (p *plan) ports() []corev1.ContainerPort {
+	ports := []corev1.ContainerPort{{Name: "a2a-sidecar", ContainerPort: p.port}, {Name: "a2a-admin", ContainerPort: p.adminPort}}
+	if p.hasPeers() {
+		ports = append(ports, corev1.ContainerPort{Name: "a2a-peers", ContainerPort: p.peerPort})
+	}
+	return ports
+}
+
+func (p *plan) environment() []corev1.EnvVar {
+	env := []corev1.EnvVar{
+		{Name: namespaceVariable, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.namespace"}}},
+		{Name: "XDG_STATE_HOME", Value: stateHome},
+	}
+	values := p.visible()
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if p.settings[name] != "" {
+			values[name] = strings.ReplaceAll(values[name], "$", "$$") // The kubelet expands $(NAME).
+		}
+		env = append(env, corev1.EnvVar{Name: name, Value: values[name]})
+	}
+	env = append(env, corev1.EnvVar{Name: "A2A_DRAIN_TOKEN", Value: p.drainToken})
+	if p.Peers {
+		secret := &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: PeersName(p.Name)}, Key: PeerSecretKey}
+		env = append(env, corev1.EnvVar{Name: PeerSecretKey, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: secret}})
+	}
+	return env
+}
+
+// probe gives the port as a number, since a hook finds names only in its own container.
+func (p *plan) probe(path string) corev1.ProbeHandler {
+	return corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(p.adminPort)}}
+}
+
+func (p *plan) drainHook() *corev1.LifecycleHandler {
+	get := p.probe("/drain").HTTPGet
+	get.HTTPHeaders = []corev1.HTTPHeader{bearer(p.drainToken)}
+	return &corev1.LifecycleHandler{HTTPGet: get}
+}
+
+func bearer(token string) corev1.HTTPHeader {
+	return corev1.HTTPHeader{Name: "Authorization", Value: "Bearer " + token}
+}
+
+// folderOf returns where a ConfigMap's or a Secret's files are mounted.
+func folderOf(volume corev1.Volume) string {
+	if volume.Secret != nil {
+		return filesRoot + volume.Secret.SecretName
+	}
+	return filesRoot + volume.ConfigMap.Name
+}

@@ -1,0 +1,160 @@
+// Package inject decides how a Pod gains the sidecar, and how it loses it again.
+//
+// Both are patches, so whatever this package does not know of a Pod stays as it was.
+// charts/a2a-sidecar describes the same container, and test/kube holds the two together.
+package inject
+
+import (
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/config"
+)
+
+const (
+	prefix = "a2a-sidecar/"
+	// InjectLabel, set to "true", is how a Pod opts in.
+	InjectLabel = prefix + "inject"
+	// workloadLabel is what the Services select.
+	workloadLabel = prefix + "workload"
+	// recordAnnotation marks an injected Pod, and holds a [record].
+	recordAnnotation = prefix + "injected"
+
+	containerName = "a2a-sidecar"
+	// handoverSeconds is how long a stopping sidecar may take to give its tasks to a peer.
+	handoverSeconds = 20
+)
+
+// record is what injection overwrote.
+type record struct {
+	GracePeriod *int64 `json:"terminationGracePeriodSeconds,omitempty"`
+}
+
+// Options are what the caller adds to a Pod's own annotations.
+type Options struct {
+	// Defaults stand in for annotations that the Pod lacks. Their keys have no prefix.
+	Defaults map[string]string
+	// Peers says that the workload has its Services and its peer Secret.
+	Peers bool
+	// Repeatable derives the drain token from the Pod, so that the same manifest always
+	// gives the same result. Otherwise the token is random.
+	Repeatable bool
+}
+
+// Result is a change to a workload.
+type Result struct {
+	Patch    []Operation
+	Warnings []string
+	// Port and PeerPort are where the sidecar listens.
+	Port, PeerPort int32
+}
+
+// plan is an injection in the making.
+type plan struct {
+	*Workload
+	Options
+	choices
+	agent    int
+	store    corev1.VolumeMount
+	volumes  []corev1.Volume
+	config   *config.Config
+	warnings []string
+}
+
+// Inject returns the patch that adds the sidecar, which is empty if the Pod has not opted
+// in or has one already. It refuses a sidecar that it can tell would not start, since
+// that would keep the agent from starting too.
+func Inject(w *Workload, options Options) (Result, error) {
+	if optedIn, hint := w.OptedIn(); hint != "" {
+		return Result{Warnings: []string{hint}}, nil
+	} else if !optedIn || slices.ContainsFunc(allContainers(w.pod.Spec), isSidecar) {
+		return Result{}, nil
+	}
+	p := &plan{Workload: w, Options: options}
+	for _, step := range []func() error{p.readAnnotations, p.checkPod, p.findAgent, p.placeStore, p.addSettings, p.checkSettings, p.checkPorts} {
+		if err := step(); err != nil {
+			return Result{}, err
+		}
+	}
+	patch := p.patch()
+	return Result{patch, p.warnings, p.port, p.peerPort}, nil
+}
+
+func (p *plan) warn(format string, args ...any) {
+	p.warnings = append(p.warnings, fmt.Sprintf(format, args...))
+}
+
+// addSettings fills in the settings that follow from the Pod.
+func (p *plan) addSettings() error {
+	qualifiedName := "$(" + namespaceVariable + ")/" + p.Name
+	p.derived["A2A_LISTEN"] = fmt.Sprint(":", p.port)
+	p.derived["A2A_ADMIN_LISTEN"] = fmt.Sprint(":", p.adminPort)
+	p.derived["A2A_STORE_SCOPE"] = qualifiedName
+	p.derived["A2A_LINEAGE_NAME"] = qualifiedName
+	if p.Peers {
+		p.derived["A2A_PEERS"] = fmt.Sprint(PeersName(p.Name), ":", p.peerPort)
+	}
+	if p.hasPeers() {
+		p.derived["A2A_PEER_LISTEN"] = fmt.Sprint(":", p.peerPort)
+	} else {
+		p.warn("%s has no peers, so its replicas cannot find each other's tasks and a rollout loses them; list it under workloads in the injector chart's values", p.Name)
+	}
+
+	if p.drainToken == "" && p.Repeatable {
+		described, err := json.Marshal([]any{p.Namespace, p.Name, p.pod})
+		p.drainToken = fmt.Sprintf("%.16x", sha256.Sum256(described))
+		return err
+	}
+	p.drainToken = cmp.Or(p.drainToken, rand.Text())
+	return nil
+}
+
+func (p *plan) hasPeers() bool { return p.Peers || p.settings["A2A_PEERS"] != "" }
+
+// visible returns the settings that admission can see.
+func (p *plan) visible() map[string]string {
+	values := maps.Clone(p.derived)
+	maps.Copy(values, p.settings)
+	return values
+}
+
+func (p *plan) patch() []Operation {
+	spec, agent := p.pod.Spec, p.pod.Spec.Containers[p.agent]
+	recorded, _ := json.Marshal(record{spec.TerminationGracePeriodSeconds})
+	agentsOwn := cmp.Or(spec.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
+	patch := []Operation{
+		setKey(p.at("metadata", "annotations"), len(p.pod.Annotations) == 0, recordAnnotation, string(recorded)),
+		{p.at("spec", "terminationGracePeriodSeconds"), int64(p.config.TaskTimeout) + *agentsOwn + int64(p.config.Shutdown) + handoverSeconds},
+	}
+	if p.Peers {
+		patch = append(patch, Operation{p.at("metadata", "labels", workloadLabel), p.Name})
+	}
+
+	// Kubernetes stops the agent before its sidecar, so it is the agent that must wait.
+	agentWaits := agent.Lifecycle == nil || agent.Lifecycle.PreStop == nil
+	if agentWaits {
+		patch = append(patch, setKey(p.at("spec", "containers", p.agent, "lifecycle"), agent.Lifecycle == nil, "preStop", p.drainHook()))
+	} else {
+		p.warn("the container %s keeps its own preStop hook, so running turns are cut off when that ends; remove the hook, or make it last %d seconds", agent.Name, p.config.TaskTimeout)
+	}
+
+	list, existing := "initContainers", spec.InitContainers
+	if !p.native {
+		list, existing = "containers", spec.Containers
+	}
+	patch = append(patch, appendItems(p.at("spec", list), existing, p.container(agentWaits))...)
+	return append(patch, appendItems(p.at("spec", "volumes"), spec.Volumes, append(p.volumes, p.files...)...)...)
+}
+
+func isSidecar(c corev1.Container) bool { return c.Name == containerName }
+
+func allContainers(spec corev1.PodSpec) []corev1.Container {
+	return slices.Concat(spec.InitContainers, spec.Containers)
+}

@@ -1,0 +1,64 @@
+package inject
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Uninject returns the patch that undoes [Inject], which is empty if there is nothing to undo.
+func Uninject(w *Workload) ([]Operation, error) {
+	recorded, injected := w.pod.Annotations[recordAnnotation]
+	if !injected {
+		return nil, nil
+	}
+	var before record
+	if err := json.Unmarshal([]byte(recorded), &before); err != nil {
+		return nil, fmt.Errorf("the annotation %s is not as the injector wrote it; restore it: %w", recordAnnotation, err)
+	}
+
+	spec := w.pod.Spec
+	patch := []Operation{removeKey(w.at("metadata", "annotations"), len(w.pod.Annotations) == 1, recordAnnotation)}
+	if _, labelled := w.pod.Labels[workloadLabel]; labelled {
+		patch = append(patch, Operation{Path: w.at("metadata", "labels", workloadLabel)})
+	}
+	if grace := w.at("spec", "terminationGracePeriodSeconds"); before.GracePeriod != nil {
+		patch = append(patch, Operation{grace, *before.GracePeriod})
+	} else if spec.TerminationGracePeriodSeconds != nil {
+		patch = append(patch, Operation{Path: grace})
+	}
+	token := drainTokenOf(spec)
+	for i, c := range spec.Containers {
+		if c.Lifecycle != nil && isDrainHook(c.Lifecycle.PreStop, token) && !isSidecar(c) {
+			alone := *c.Lifecycle == corev1.Lifecycle{PreStop: c.Lifecycle.PreStop}
+			patch = append(patch, removeKey(w.at("spec", "containers", i, "lifecycle"), alone, "preStop"))
+		}
+	}
+	return slices.Concat(patch,
+		removeItems(w.at("spec", "initContainers"), spec.InitContainers, isSidecar),
+		removeItems(w.at("spec", "containers"), spec.Containers, isSidecar),
+		removeItems(w.at("spec", "volumes"), spec.Volumes, isOurVolume),
+	), nil
+}
+
+func drainTokenOf(spec corev1.PodSpec) string {
+	for _, c := range allContainers(spec) {
+		for _, variable := range c.Env {
+			if isSidecar(c) && variable.Name == "A2A_DRAIN_TOKEN" {
+				return variable.Value
+			}
+		}
+	}
+	return ""
+}
+
+func isDrainHook(hook *corev1.LifecycleHandler, token string) bool {
+	return hook != nil && hook.HTTPGet != nil && slices.Contains(hook.HTTPGet.HTTPHeaders, bearer(token))
+}
+
+func isOurVolume(v corev1.Volume) bool {
+	return v.Name == storeVolume || strings.HasPrefix(v.Name, filesVolumePrefix)
+}

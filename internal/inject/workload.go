@@ -1,0 +1,112 @@
+package inject
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Workload is a Pod, or an object that makes Pods from a template.
+type Workload struct {
+	Kind      string
+	Name      string
+	Namespace string
+
+	meta metav1.ObjectMeta
+	pod  corev1.PodTemplateSpec
+	// podPath leads from the object to pod.
+	podPath []string
+	claims  []corev1.PersistentVolumeClaim
+	// overlaps is true if two of the Pods are known to run at the same time.
+	overlaps bool
+}
+
+var scheduledJob = regexp.MustCompile(`-\d{8,}$`)
+
+// Read decodes an object's JSON. It returns nil for an object that holds no Pod.
+func Read(object []byte) (*Workload, error) {
+	var kind metav1.TypeMeta
+	_ = json.Unmarshal(object, &kind) // What has no kind has no Pod either.
+	path := podPath(kind.Kind)
+	if kind.Kind == "" || descend(descend(object, path...), "spec", "containers") == nil {
+		return nil, nil
+	}
+
+	w := &Workload{Kind: kind.Kind, podPath: path}
+	var outer struct {
+		Metadata metav1.ObjectMeta
+		Spec     struct {
+			Replicas             int
+			Strategy             struct{ Type appsv1.DeploymentStrategyType }
+			VolumeClaimTemplates []corev1.PersistentVolumeClaim
+		}
+	}
+	err := cmp.Or(json.Unmarshal(object, &outer), json.Unmarshal(descend(object, path...), &w.pod))
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		err = fmt.Errorf(`%s holds a %s where Kubernetes wants the type %s; labels and annotations need quotes, as in "true" and "8000"`, wrong.Field, wrong.Value, wrong.Type)
+	}
+	w.meta, w.Namespace, w.claims = outer.Metadata, outer.Metadata.Namespace, outer.Spec.VolumeClaimTemplates
+	w.overlaps = outer.Spec.Replicas > 1 || w.Kind == "Deployment" && outer.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType
+	w.Name = cmp.Or(strings.TrimSpace(w.pod.Annotations[prefix+"workload"]), w.ownName())
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", w, err)
+	}
+	return w, nil
+}
+
+func (w *Workload) String() string { return w.Kind + " " + cmp.Or(w.meta.Name, w.Name) }
+
+// podPath also serves custom kinds that follow Deployment's layout.
+func podPath(kind string) []string {
+	switch kind {
+	case "Pod":
+		return nil
+	case "PodTemplate":
+		return []string{"template"}
+	case "CronJob":
+		return []string{"spec", "jobTemplate", "spec", "template"}
+	default:
+		return []string{"spec", "template"}
+	}
+}
+
+func descend(object json.RawMessage, path ...string) json.RawMessage {
+	for _, key := range path {
+		var fields map[string]json.RawMessage
+		_ = json.Unmarshal(object, &fields) // Anything but an object ends the path.
+		object = fields[key]
+	}
+	return object
+}
+
+// ownName is the same for all Pods of a workload, across rollouts.
+func (w *Workload) ownName() string {
+	owner := metav1.GetControllerOf(&w.meta)
+	switch {
+	case owner == nil || w.Kind != "Pod":
+		return cmp.Or(w.meta.Name, strings.TrimSuffix(w.meta.GenerateName, "-"))
+	case owner.Kind == "Job":
+		return scheduledJob.ReplaceAllString(owner.Name, "")
+	default:
+		return strings.TrimSuffix(owner.Name, "-"+cmp.Or(w.pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey], w.pod.Labels["rollouts-pod-template-hash"]))
+	}
+}
+
+// OptedIn reports whether the Pods ask for a sidecar. If they nearly do, it says what to change.
+func (w *Workload) OptedIn() (optedIn bool, hint string) {
+	value, labelled := w.pod.Labels[InjectLabel]
+	switch {
+	case labelled && value != "true" && value != "false":
+		return false, fmt.Sprintf(`the label %s is %q, so no sidecar is added; set it to "true"`, InjectLabel, value)
+	case !labelled && w.meta.Labels[InjectLabel] == "true":
+		return false, fmt.Sprintf("the label %s is not on the Pods, so no sidecar is added; move it to %s.metadata.labels", InjectLabel, strings.Join(w.podPath, "."))
+	}
+	return value == "true", ""
+}

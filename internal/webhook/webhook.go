@@ -1,0 +1,79 @@
+// Package webhook answers the Kubernetes API server's admission reviews.
+package webhook
+
+import (
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net/http"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/inject"
+)
+
+// maxReviewBytes has room for an object and its old version, at the API server's limit.
+const maxReviewBytes = 8 << 20
+
+// Webhook injects Pods. Of a Deployment or the like, it only says what would become of
+// its Pods, since nobody reads what a controller is told.
+type Webhook struct {
+	// Defaults stand in for annotations, and have no prefix.
+	Defaults map[string]string
+	// Workloads have Services and a peer Secret. Each namespace/name gives the Service's port.
+	Workloads map[string]int
+}
+
+// Handler serves /inject and /livez.
+func (h Webhook) Handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("POST /inject", h.review)
+	return mux
+}
+
+func (h Webhook) review(w http.ResponseWriter, r *http.Request) {
+	var review admissionv1.AdmissionReview
+	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxReviewBytes)).Decode(&review); err != nil || review.Request == nil {
+		http.Error(w, "the body must be an AdmissionReview with a request, of at most 8 MiB", http.StatusBadRequest)
+		return
+	}
+	response, err := h.admit(review.Request)
+	if err != nil {
+		slog.Warn("refused", "namespace", review.Request.Namespace, "reason", err)
+		response = &admissionv1.AdmissionResponse{Result: &metav1.Status{Code: http.StatusBadRequest, Reason: metav1.StatusReasonBadRequest, Message: err.Error()}}
+	}
+	response.UID = review.Request.UID
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(admissionv1.AdmissionReview{TypeMeta: review.TypeMeta, Response: response})
+}
+
+func (h Webhook) admit(request *admissionv1.AdmissionRequest) (*admissionv1.AdmissionResponse, error) {
+	response := &admissionv1.AdmissionResponse{Allowed: true}
+	workload, err := inject.Read(request.Object.Raw)
+	if workload == nil {
+		return response, err
+	}
+	port, listed := h.Workloads[request.Namespace+"/"+workload.Name]
+	options := inject.Options{Defaults: map[string]string{}, Peers: listed}
+	if maps.Copy(options.Defaults, h.Defaults); listed {
+		options.Defaults["port"] = fmt.Sprint(port)
+	}
+	result, err := inject.Inject(workload, options)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", workload, err)
+	case listed && len(result.Patch) > 0 && int(result.Port) != port:
+		return nil, fmt.Errorf("%s: a2a-sidecar/port is %d, but its Service sends to %d; set the workload's port in the injector chart's values", workload, result.Port, port)
+	}
+
+	response.Warnings = result.Warnings
+	if workload.Kind == "Pod" && len(result.Patch) > 0 && request.Operation == admissionv1.Create {
+		slog.Info("injected", "namespace", request.Namespace, "workload", workload.Name, "warnings", result.Warnings)
+		response.PatchType = new(admissionv1.PatchTypeJSONPatch)
+		response.Patch, err = json.Marshal(result.Patch)
+	}
+	return response, err
+}
