@@ -1,0 +1,228 @@
+package mapping
+
+import (
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/itchyny/gojq"
+
+	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/native"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
+)
+
+const maxParts = 1000
+
+// action takes one value of a rule's template. Its error says what is wrong with the
+// value, without quoting it.
+type action func(r *run, value any) error
+
+var actions = map[string]action{
+	"milestone": (*run).milestone,
+	"delta":     withText((*run).delta),
+	"text":      withText((*run).snapshot),
+	"message":   withText((*run).message),
+	"data":      (*run).data,
+	"file":      (*run).attach,
+	"question":  pausing(a2a.TaskStateInputRequired),
+	"auth":      pausing(a2a.TaskStateAuthRequired),
+	"reject":    (*run).reject,
+	"fail":      (*run).fail,
+	"end":       (*run).end,
+	"history":   (*run).replaceHistory,
+}
+
+// errReported is a failure that the agent itself announced.
+var errReported = errors.New("the agent reported a failure")
+
+// outcome is what the rules have made of the replies so far.
+type outcome struct {
+	text      strings.Builder
+	parts     []*a2a.Part
+	size      int
+	questions []string
+	state     a2a.TaskState
+	direct    bool
+	// answered is true once a rule has given anything that a caller could be told.
+	answered, ended bool
+	transcript      []any
+	// pending is the progress of the current event, which a later rule may still fail.
+	pending []adapter.Event
+}
+
+func (o *outcome) result() adapter.Answer {
+	return adapter.Answer{State: o.state, Text: o.text.String(), Parts: o.parts, Question: strings.Join(o.questions, "\n"), Direct: o.direct}
+}
+
+func wrongType(wanted string, value any) error {
+	return fmt.Errorf("takes %s, and got the type %s", wanted, gojq.TypeOf(value))
+}
+
+func withText(take func(*run, string)) action {
+	return func(r *run, value any) error {
+		text, ok := asText(value)
+		if !ok {
+			return wrongType("text", value)
+		}
+		take(r, text)
+		r.answered, r.variables["$answer"] = true, r.text.String()
+		return r.checkSize()
+	}
+}
+
+func (r *run) checkSize() error {
+	if r.size+r.text.Len() > native.MaxReplyBytes || len(r.parts)+len(r.questions) > maxParts {
+		return fmt.Errorf("makes the answer larger than %d bytes or %d parts", native.MaxReplyBytes, maxParts)
+	}
+	return nil
+}
+
+func (r *run) delta(text string) {
+	if r.text.WriteString(text); text != "" && r.streaming {
+		r.pending = append(r.pending, adapter.Delta(text))
+	}
+}
+
+// snapshot ignores an empty text, which closing events often carry.
+func (r *run) snapshot(text string) {
+	if text == "" {
+		return
+	}
+	r.text.Reset()
+	if r.text.WriteString(text); r.streaming {
+		r.pending = append(r.pending, adapter.Snapshot(text))
+	}
+}
+
+func (r *run) message(text string) {
+	r.snapshot(text)
+	r.direct = true
+}
+
+func (r *run) milestone(value any) error {
+	members, _ := value.(map[string]any)
+	if members["name"] == nil {
+		return nil
+	}
+	name, ok := asText(members["name"])
+	if !ok {
+		return wrongType("text", members["name"])
+	}
+	milestone := adapter.Milestone{Name: name}
+	if payload := members["payload"]; payload != nil {
+		if milestone.Payload = encode(payload); wire.TooDeep(milestone.Payload) {
+			milestone.Payload = nil // gRPC callers could not read it.
+		}
+	}
+	r.pending = append(r.pending, milestone)
+	return nil
+}
+
+func (r *run) data(value any) error {
+	text := encode(value)
+	if wire.TooDeep(text) {
+		return fmt.Errorf("nests deeper than %d levels", wire.MaxDepth)
+	}
+	return r.addPart(a2a.NewDataPart(text), len(text))
+}
+
+func (r *run) attach(value any) error {
+	members, _ := value.(map[string]any)
+	fields := map[string]string{}
+	for key, member := range members {
+		if !slices.Contains([]string{"name", "media_type", "url", "bytes", "text"}, key) {
+			return errors.New("takes only name, media_type, and one of url, bytes and text")
+		} else if text, ok := asText(member); ok {
+			fields[key] = text
+		}
+	}
+	var part *a2a.Part
+	if encoded, ok := fields["bytes"]; ok {
+		raw, err := base64.StdEncoding.DecodeString(encoded)
+		if err != nil {
+			return errors.New("has bytes that are not base64")
+		}
+		part = a2a.NewRawPart(raw)
+	} else if text, ok := fields["text"]; ok {
+		part = a2a.NewRawPart([]byte(text))
+	} else if fields["url"] != "" {
+		part = &a2a.Part{Content: a2a.URL(fields["url"])}
+	} else if members != nil {
+		return nil // Like every action, it does nothing when its value is missing.
+	} else {
+		return wrongType("an object", value)
+	}
+	part.Filename, part.MediaType = fields["name"], fields["media_type"]
+	return r.addPart(part, len(part.Raw())+len(part.URL())+len(part.Filename)+len(part.MediaType))
+}
+
+func (r *run) addPart(part *a2a.Part, size int) error {
+	r.parts, r.size, r.answered = append(r.parts, part), r.size+size, true
+	return r.checkSize()
+}
+
+// reason reads a value that is either text, or true for no text of its own.
+func reason(value any) (text string, given bool, err error) {
+	if flag, isFlag := value.(bool); isFlag {
+		return "", flag, nil
+	}
+	if text, given = asText(value); !given {
+		return "", false, wrongType("text or true", value)
+	}
+	return text, true, nil
+}
+
+// pausing keeps its state whatever closes the stream afterwards.
+func pausing(state a2a.TaskState) action {
+	return func(r *run, value any) error {
+		question, given, err := reason(value)
+		if !given {
+			return err
+		}
+		if question != "" && !slices.Contains(r.questions, question) {
+			r.questions, r.size = append(r.questions, question), r.size+len(question)
+		}
+		r.state, r.answered = cmp.Or(r.state, state), true
+		return r.checkSize()
+	}
+}
+
+func (r *run) reject(value any) error {
+	text, given, err := reason(value)
+	if given {
+		r.snapshot(text)
+		r.state, r.answered = a2a.TaskStateRejected, true
+	}
+	return err
+}
+
+// fail does nothing for "", which is how many agents say that there is no error.
+func (r *run) fail(value any) error {
+	if value == false || value == "" {
+		return nil
+	}
+	text, isText := value.(string)
+	if !isText {
+		text = string(encode(value))
+	}
+	return &adapter.Error{Kind: "agent", Body: text, Err: errReported}
+}
+
+func (r *run) end(value any) error {
+	r.ended = value != false
+	return nil
+}
+
+func (r *run) replaceHistory(value any) error {
+	messages, ok := value.([]any)
+	if !ok {
+		return wrongType("a list", value)
+	}
+	r.transcript = messages
+	return nil
+}

@@ -1,0 +1,150 @@
+package mapping
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/native"
+)
+
+// call is one HTTP request to the agent.
+type call struct {
+	line    int
+	when    template
+	method  string
+	path    phrase
+	headers object
+	body    template
+	format  string
+	// rules is nil if the file's rules read the reply.
+	rules []*rule
+}
+
+func (l *loader) call(node *yaml.Node) *call {
+	c := &call{line: node.Line, method: http.MethodPost, path: phrase{literals: []string{""}}}
+	l.object(node, fields{
+		"when":    func(node *yaml.Node) { c.when = l.condition(node) },
+		"method":  func(node *yaml.Node) { c.method = l.choice(node, "GET", "POST", "PUT", "PATCH", "DELETE") },
+		"path":    func(node *yaml.Node) { c.path = l.path(node) },
+		"headers": func(node *yaml.Node) { c.headers = l.headers(node) },
+		"body":    func(node *yaml.Node) { c.body = l.template(node, 0) },
+		"format":  func(node *yaml.Node) { c.format = l.choice(node, formatSSE, formatJSON, formatNDJSON, formatText) },
+		"rules":   func(node *yaml.Node) { c.rules = each(node, l.rule) },
+	})
+	return c
+}
+
+var plainVarPattern = regexp.MustCompile(`\$\{\s*\$vars\.(\w+)\s*\}`)
+
+// path writes the operator's own variables in as they are, so that one may hold slashes.
+func (l *loader) path(node *yaml.Node) phrase {
+	filled := *node
+	filled.Value = plainVarPattern.ReplaceAllStringFunc(node.Value, func(use string) string {
+		value, declared := l.vars[plainVarPattern.FindStringSubmatch(use)[1]]
+		if !declared {
+			return use
+		}
+		text, _ := value.(string)
+		return text
+	})
+	path := l.phrase(&filled)
+	sample := strings.Join(path.literals, "x")
+	if _, err := url.Parse(sample); err != nil || strings.ContainsAny(sample, "# {}") || sample != "" && sample[0] != '/' && sample[0] != '?' {
+		l.fail(node, "the path %q is added to A2A_AGENT_URL, so it must begin with / and be escaped; an expression in it is written ${ ... }", filled.Value)
+	}
+	return path
+}
+
+func (l *loader) headers(node *yaml.Node) (headers object) {
+	for key, value := range l.pairs(node) {
+		if !httpguts.ValidHeaderFieldName(key.Value) {
+			l.fail(key, "%q cannot be a header's name", key.Value)
+		}
+		headers = append(headers, member{key.Value, key.Line, l.phrase(value)})
+	}
+	return headers
+}
+
+// remembers lists the keys that the call's own rules remember.
+func (c *call) remembers() (keys []string) {
+	for _, r := range c.rules {
+		keys = append(keys, r.remembers...)
+	}
+	return keys
+}
+
+// target returns the path with each value escaped, or false if a value is missing.
+func (c *call) target(s scope) (path string, ok bool, err error) {
+	texts, ok, err := c.path.values(s)
+	if !ok {
+		return "", false, err
+	}
+	path = c.path.literals[0]
+	for i, text := range texts {
+		if strings.Trim(text, ".") == "" && len(text) <= 2 && !strings.Contains(path, "?") {
+			return "", false, mistake(c.line, "a value in the path is empty, . or .., which would name another route")
+		}
+		path += strings.ReplaceAll(url.QueryEscape(text), "+", "%20") + c.path.literals[i+1]
+	}
+	return path, true, nil
+}
+
+// build makes the request. The mapping's headers win over those that the turn carries.
+func (c *call) build(s scope, carried http.Header) (request native.Request, err error) {
+	path, ok, err := c.target(s)
+	if !ok {
+		return request, cmp.Or[error](err, mistake(c.line, "an expression in the path gave nothing"))
+	}
+	request = native.Request{Method: c.method, Path: path, Header: http.Header{}}
+	maps.Copy(request.Header, carried)
+	for _, header := range c.headers {
+		value, err := single(header.value, header.line, s)
+		switch text, given := value.(string); {
+		case err != nil:
+			return request, err
+		case !httpguts.ValidHeaderFieldValue(text):
+			return request, mistake(header.line, "the value for the header %s holds a line break or a control character", header.key)
+		case given:
+			request.Header.Set(header.key, text)
+		default:
+			request.Header.Del(header.key) // Or a caller could supply what the mapping withholds.
+		}
+	}
+	if c.body == nil {
+		return request, nil
+	}
+	body, err := single(c.body, c.line, s)
+	if body != nil {
+		request.Body, err = c.encodeBody(body, strings.ToLower(request.Header.Get("Content-Type")))
+	}
+	return request, err
+}
+
+func (c *call) encodeBody(body any, contentType string) ([]byte, error) {
+	members, isObject := body.(map[string]any)
+	text, isText := body.(string)
+	switch isForm := strings.HasPrefix(contentType, "application/x-www-form-urlencoded"); {
+	case contentType == "" || strings.Contains(contentType, "json"):
+		return encode(body), nil
+	case isForm && isObject:
+		form := url.Values{}
+		for key, value := range members {
+			if text, isText = asText(value); !isText {
+				text = string(encode(value))
+			}
+			form.Set(key, text)
+		}
+		return []byte(form.Encode()), nil
+	case !isForm && isText:
+		return []byte(text), nil
+	default:
+		return nil, mistake(c.line, "a form's body must be an object, and any other body that is not JSON must be text")
+	}
+}

@@ -1,0 +1,164 @@
+package mapping
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+)
+
+// file is a compiled mapping. Turns share it, and none changes it.
+type file struct {
+	card    adapter.Description
+	accepts accepts
+	health  string
+	history historyLimit
+	vars    map[string]any
+
+	session         *call
+	request, resume []*call
+	stop, abandon   *call
+
+	eventName template
+	rules     []*rule
+
+	// uses holds the variables that some expression names.
+	uses map[string]bool
+}
+
+// loader compiles a file.
+type loader struct {
+	reader
+	*file
+	// mentions holds where each variable is first named.
+	mentions map[string]*yaml.Node
+}
+
+func load(source string, given map[string]string) (*file, error) {
+	root, err := parseYAML(source)
+	if err != nil {
+		return nil, err
+	}
+	l := &loader{file: &file{history: defaultHistory, vars: map[string]any{}, uses: map[string]bool{}}, mentions: map[string]*yaml.Node{}}
+	for key, value := range l.pairs(root) {
+		if key.Value == "vars" { // First, wherever they stand, since expressions are checked against them.
+			l.readVars(value, given)
+		}
+	}
+	l.object(root, fields{
+		"vars":       func(*yaml.Node) {},
+		"card":       l.readCard,
+		"accepts":    l.readAccepts,
+		"history":    l.readHistory,
+		"health":     l.readHealth,
+		"session":    l.readSession,
+		"request":    func(node *yaml.Node) { l.request = l.calls(node) },
+		"resume":     func(node *yaml.Node) { l.resume = l.calls(node) },
+		"stop":       func(node *yaml.Node) { l.stop = l.notice(node) },
+		"abandon":    func(node *yaml.Node) { l.abandon = l.notice(node) },
+		"event_name": func(node *yaml.Node) { l.eventName = l.template(node, 0) },
+		"rules":      func(node *yaml.Node) { l.rules = each(node, l.rule) },
+	}, "request", "rules")
+
+	if node := l.mentions["$files"]; node != nil && len(l.accepts.files) == 0 {
+		l.fail(node, "$files is always empty unless accepts lists their types, such as files: [image/*]")
+	}
+	if node := l.mentions["$data"]; node != nil && !l.accepts.data {
+		l.fail(node, "$data is always empty unless accepts has data: true")
+	}
+	for name := range given {
+		if _, declared := l.vars[name]; !declared && l.err == nil {
+			l.err = fmt.Errorf("A2A_MAPPING_VARS sets %q, but the mapping's variables are: %s", name, listKeys(l.vars))
+		}
+	}
+	return l.file, l.err
+}
+
+// readVars makes an empty value null, so that what it would fill is left out.
+func (l *loader) readVars(node *yaml.Node, given map[string]string) {
+	for key, fallback := range l.pairs(node) {
+		value, isGiven := given[key.Value]
+		if !isGiven && isNull(fallback) {
+			l.fail(key, "the variable %s has no default; set A2A_MAPPING_VARS=%[1]s=...", key.Value)
+		} else if !isGiven {
+			value = l.text(fallback)
+		}
+		if l.vars[key.Value] = value; value == "" {
+			l.vars[key.Value] = nil
+		}
+	}
+}
+
+func (l *loader) readCard(node *yaml.Node) {
+	l.object(node, fields{
+		"name":         l.into(&l.card.Name),
+		"description":  l.into(&l.card.Description),
+		"version":      l.into(&l.card.Version),
+		"output_modes": l.intoList(&l.card.OutputModes),
+		"skills":       func(node *yaml.Node) { l.card.Skills = each(node, l.skill) },
+	})
+}
+
+func (l *loader) skill(node *yaml.Node) (skill a2a.AgentSkill) {
+	l.object(node, fields{
+		"id": l.into(&skill.ID), "name": l.into(&skill.Name), "description": l.into(&skill.Description),
+		"tags": l.intoList(&skill.Tags), "examples": l.intoList(&skill.Examples),
+	}, "id")
+	return skill
+}
+
+func (l *loader) readHealth(node *yaml.Node) {
+	if l.health = l.text(node); !strings.HasPrefix(l.health, "/") || strings.Contains(l.health, "${") {
+		l.fail(node, "health must be a plain path, such as /healthz")
+	}
+}
+
+func (l *loader) readSession(node *yaml.Node) {
+	if l.session = l.call(node); len(l.session.remembers()) == 0 {
+		l.fail(node, "session needs rules of its own that remember something, such as the session's id or opened: true")
+	}
+}
+
+func (l *loader) calls(node *yaml.Node) []*call {
+	calls := each(node, l.call)
+	if len(calls) == 0 {
+		l.fail(node, "at least one call is needed here")
+	}
+	return calls
+}
+
+// notice is a call whose reply nobody reads.
+func (l *loader) notice(node *yaml.Node) *call {
+	notice := l.call(node)
+	if notice.rules != nil || notice.format != "" {
+		l.fail(node, "the reply to this call is not read, so it takes no rules or format")
+	}
+	return notice
+}
+
+func (l *loader) into(target *string) func(*yaml.Node) {
+	return func(node *yaml.Node) { *target = l.text(node) }
+}
+
+func (l *loader) intoList(target *[]string) func(*yaml.Node) {
+	return func(node *yaml.Node) { *target = each(node, l.text) }
+}
+
+// rulesFor returns a call's own rules, or else the file's.
+func (f *file) rulesFor(c *call) []*rule {
+	if c.rules != nil {
+		return c.rules
+	}
+	return f.rules
+}
+
+// needsEnd reports whether the calls have a way to tell a whole reply from a cut one.
+func (f *file) needsEnd(calls []*call) bool {
+	return slices.ContainsFunc(calls, func(c *call) bool {
+		return slices.ContainsFunc(f.rulesFor(c), func(r *rule) bool { return r.ends && r.statuses == nil })
+	})
+}

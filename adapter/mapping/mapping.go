@@ -1,0 +1,117 @@
+// Package mapping is the adapter for any HTTP agent that a mapping file describes.
+// docs/mapping.md is the reference for those files.
+package mapping
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/native"
+)
+
+// Options says where the agent is and how to speak to it.
+type Options struct {
+	URL string
+	// Header is sent with every call, for credentials.
+	Header http.Header
+	// Source is the mapping's YAML, and Name is what errors call it.
+	Name, Source string
+	// Vars are values for the mapping's variables.
+	Vars map[string]string
+	// Pins is true if turns carry pinned fields, which the mapping then must use.
+	Pins bool
+}
+
+// Adapter implements [adapter.Adapter] and [adapter.Abandoner].
+type Adapter struct {
+	*file
+	client  *native.Client
+	address string
+}
+
+// New compiles the mapping without contacting the agent.
+func New(options Options) (*Adapter, error) {
+	agent, err := url.Parse(options.URL)
+	if err != nil {
+		return nil, err
+	}
+	loaded, err := load(options.Source, options.Vars)
+	if err != nil {
+		return nil, fmt.Errorf("mapping %s: %w", options.Name, err)
+	}
+	if options.Pins && !loaded.uses["$pinned"] {
+		return nil, fmt.Errorf("mapping %s: A2A_PINNED_FIELDS is set, but no request uses $pinned, so the agent would never get those fields", options.Name)
+	}
+	address := net.JoinHostPort(agent.Hostname(), cmp.Or(agent.Port(), agent.Scheme))
+	return &Adapter{file: loaded, client: native.New(options.URL, options.Header), address: address}, nil
+}
+
+// Ready asks the mapping's health path. Without one it only connects, because any
+// request to an unknown agent might start work.
+func (a *Adapter) Ready(ctx context.Context) error {
+	if a.health == "" {
+		connection, err := new(net.Dialer).DialContext(ctx, "tcp", a.address)
+		if err != nil {
+			return &adapter.Error{Kind: "unreachable", NotSent: true, Err: err}
+		}
+		return connection.Close()
+	}
+	if _, err := a.client.Fetch(ctx, native.Request{Method: http.MethodGet, Path: a.health, Probe: true}); err != nil {
+		return fmt.Errorf("GET %s: %w", a.health, err)
+	}
+	return nil
+}
+
+// Describe returns the mapping's card section.
+func (a *Adapter) Describe(context.Context) (adapter.Description, error) {
+	description := a.card
+	description.InputModes = a.accepts.modes()
+	return description, nil
+}
+
+// Check refuses parts that the mapping would drop.
+func (a *Adapter) Check(_ context.Context, turn *adapter.Turn) error {
+	return a.accepts.check(turn.Message.Parts)
+}
+
+// Run makes the mapping's calls, and applies its rules to their replies.
+func (a *Adapter) Run(ctx context.Context, turn *adapter.Turn, emit func(adapter.Event)) (adapter.Answer, error) {
+	r, err := a.newRun(turn, emit)
+	if err == nil {
+		err = r.openSession(ctx)
+	}
+	if err != nil {
+		return adapter.Answer{}, notSent(err)
+	}
+	calls := a.request
+	if turn.Resumes && a.resume != nil {
+		calls = a.resume
+	}
+	if err := r.converse(ctx, calls); err != nil {
+		return adapter.Answer{}, err
+	}
+	r.recordHistory()
+	return r.result(), nil
+}
+
+// Abandon makes the mapping's abandon call, if it has one.
+func (a *Adapter) Abandon(ctx context.Context, turn *adapter.Turn) {
+	if r, err := a.newRun(turn, func(adapter.Event) {}); err == nil {
+		r.notify(ctx, a.abandon)
+	}
+}
+
+// Vars lists the mapping's variables as name=value.
+func (a *Adapter) Vars() (pairs []string) {
+	for _, name := range slices.Sorted(maps.Keys(a.vars)) {
+		pairs = append(pairs, fmt.Sprint(name, "=", cmp.Or(a.vars[name], any(""))))
+	}
+	return pairs
+}

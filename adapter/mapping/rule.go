@@ -1,0 +1,107 @@
+package mapping
+
+import (
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// rule says what to do with the events that it matches.
+type rule struct {
+	line     int
+	events   []string
+	statuses []int
+	when     template
+	// steps run in the order in which they are written.
+	steps  []step
+	hangUp bool
+
+	ends      bool
+	remembers []string
+}
+
+// step hands each value of a template to an action.
+type step struct {
+	name   string
+	line   int
+	value  template
+	action action
+}
+
+func (l *loader) rule(node *yaml.Node) *rule {
+	r := &rule{line: node.Line}
+	var payload template
+	known := fields{
+		"event": l.intoList(&r.events),
+		"status": func(node *yaml.Node) {
+			r.statuses = each(node, func(node *yaml.Node) int { return l.number(node, 300, 599) })
+		},
+		"when":     func(node *yaml.Node) { r.when = l.condition(node) },
+		"hang_up":  func(node *yaml.Node) { r.hangUp = l.flag(node) },
+		"payload":  func(node *yaml.Node) { payload = l.template(node, 0) },
+		"set":      func(node *yaml.Node) { r.add("set", node, l.assignments(node), (*run).set) },
+		"forget":   func(node *yaml.Node) { r.add("forget", node, list(each(node, l.memoryKey)), (*run).forget) },
+		"remember": func(node *yaml.Node) { l.readRemember(r, node) },
+	}
+	for name, action := range actions {
+		known[name] = func(node *yaml.Node) { r.add(name, node, l.template(node, 0), action) }
+	}
+	l.object(node, known)
+
+	r.ends = r.find("end") >= 0
+	switch at := r.find("milestone"); {
+	case at >= 0:
+		milestone := object{{"name", r.steps[at].line, r.steps[at].value}}
+		if payload != nil {
+			milestone = append(milestone, member{"payload", r.line, payload})
+		}
+		r.steps[at].value = milestone
+	case payload != nil:
+		l.fail(node, "payload belongs to a milestone, and this rule has none")
+	case len(r.steps) == 0 && !r.hangUp:
+		l.fail(node, "the rule does nothing; give it one of: %s", listKeys(actions))
+	}
+	return r
+}
+
+func (r *rule) add(name string, node *yaml.Node, value template, action action) {
+	r.steps = append(r.steps, step{name, node.Line, value, action})
+}
+
+func (r *rule) find(name string) int {
+	return slices.IndexFunc(r.steps, func(s step) bool { return s.name == name })
+}
+
+func (l *loader) assignments(node *yaml.Node) (members object) {
+	for key, value := range l.pairs(node) {
+		members = append(members, member{key.Value, key.Line, l.template(value, 0)})
+	}
+	return members
+}
+
+func (l *loader) readRemember(r *rule, node *yaml.Node) {
+	r.add("remember", node, l.assignments(node), (*run).remember)
+	for key := range l.pairs(node) {
+		l.memoryKey(key)
+		r.remembers = append(r.remembers, key.Value)
+	}
+}
+
+func (l *loader) memoryKey(node *yaml.Node) template {
+	if key := l.text(node); strings.HasPrefix(key, reservedPrefix) || key == "..." || key == "<<" {
+		l.fail(node, "the key %q is reserved", key)
+	}
+	return literal{node.Value}
+}
+
+// matches keeps the rules for an HTTP error apart from those for a reply.
+func (r *rule) matches(e event, s scope) (bool, error) {
+	if r.events != nil && !slices.Contains(r.events, e.name) {
+		return false, nil
+	}
+	if (r.statuses != nil || e.status != 0) && !slices.Contains(r.statuses, e.status) {
+		return false, nil
+	}
+	return holds(r.when, s)
+}

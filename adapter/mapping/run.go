@@ -1,0 +1,208 @@
+package mapping
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+
+	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/native"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/tap"
+)
+
+// run is one turn's way through a mapping.
+type run struct {
+	*Adapter
+	outcome
+	turn      *adapter.Turn
+	emit      func(adapter.Event)
+	variables map[string]any
+	// streaming is false for a reply that came whole, whose text needs no chunks.
+	streaming bool
+	// reached is true once the message may have got to the agent.
+	reached bool
+	// changed is true if $run or $memory has changed since the stop call was last tried.
+	changed bool
+	// stoppable closes when the stop call has all that it needs.
+	stoppable chan struct{}
+}
+
+func (a *Adapter) newRun(turn *adapter.Turn, emit func(adapter.Event)) (*run, error) {
+	variables, err := a.variablesFor(turn)
+	return &run{Adapter: a, turn: turn, emit: emit, variables: variables, changed: true, stoppable: make(chan struct{})}, err
+}
+
+// scope has a time limit of its own: the stop call is built after the turn's has ended.
+func (r *run) scope(input any) (scope, context.CancelFunc) {
+	ctx, cancel := context.WithTimeout(context.Background(), timeLimit)
+	return scope{ctx, input, r.variables}, cancel
+}
+
+func (r *run) openSession(ctx context.Context) error {
+	if r.session == nil || r.recalls(r.session.remembers()) {
+		return nil
+	}
+	err := r.exchange(ctx, r.session)
+	if err == nil && r.reached && !r.recalls(r.session.remembers()) {
+		err = mistake(r.session.line, "the reply to the session call lacks a value that its rules remember")
+	}
+	r.outcome, r.reached = outcome{}, false
+	return err
+}
+
+// converse makes the turn's calls, and stops the agent's run if they break off.
+func (r *run) converse(ctx context.Context, calls []*call) error {
+	wire, hangUp := r.outlast(ctx)
+	var err error
+	for _, c := range calls {
+		if err = cmp.Or(err, ctx.Err()); err == nil {
+			err = r.exchange(wire, c)
+		}
+	}
+	hangUp()
+	switch {
+	case err != nil || r.ended:
+	case r.needsEnd(calls):
+		err = &adapter.Error{Kind: "cut_short", Err: errors.New("the reply stopped before any rule saw its end")}
+	case !r.answered:
+		err = &adapter.Error{Kind: "no_answer", Err: errors.New("no rule found an answer in the reply")}
+	}
+	if err == nil {
+		return nil
+	}
+	if r.reached && !errors.Is(err, errReported) {
+		r.notify(context.WithoutCancel(ctx), r.stop)
+	}
+	failure := asFailure(err)
+	failure.NotSent, failure.RequestID = !r.reached, cmp.Or(failure.RequestID, r.turn.ID)
+	return failure
+}
+
+// prepare returns false for a call whose condition does not hold.
+func (r *run) prepare(c *call) (request native.Request, wanted bool, err error) {
+	s, cancel := r.scope(r.variables["$message"])
+	defer cancel()
+	if wanted, err = holds(c.when, s); !wanted {
+		return request, false, err
+	}
+	carried := http.Header{}
+	if r.turn.ID != "" {
+		carried.Set("X-Request-Id", r.turn.ID)
+	}
+	maps.Copy(carried, r.turn.Header)
+	request, err = c.build(s, carried)
+	return request, err == nil, err
+}
+
+func (r *run) exchange(ctx context.Context, c *call) error {
+	request, wanted, err := r.prepare(c)
+	if !wanted {
+		return err
+	}
+	watcher := tap.From(ctx)
+	watcher.Sent(request.Method, request.Path, request.Body)
+	response, err := r.client.Do(ctx, request)
+	if err != nil {
+		return r.refused(c, asFailure(err))
+	}
+	defer response.Body.Close()
+
+	format := cmp.Or(c.format, formatOf(response))
+	r.reached, r.streaming = true, format == formatSSE || format != formatText && response.ContentLength < 0
+	rules := r.rulesFor(c)
+	for e, err := range events(response, format) {
+		if err != nil {
+			return asFailure(err)
+		}
+		watcher.Received(e.name, e.data)
+		if hangUp, err := r.apply(rules, e); hangUp || err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// refused lets the rules for an HTTP status turn it into something other than a failure.
+func (r *run) refused(c *call, failure *adapter.Error) error {
+	r.reached = r.reached || !failure.NotSent
+	if failure.Status == 0 {
+		return failure
+	}
+	r.ended, r.streaming = false, false
+	if _, err := r.apply(r.rulesFor(c), event{data: failure.Body, status: failure.Status}); err != nil {
+		return err
+	}
+	if r.ended {
+		return nil
+	}
+	return failure
+}
+
+// apply runs every rule that matches the event, and then shows callers what came of it.
+func (r *run) apply(rules []*rule, e event) (hangUp bool, err error) {
+	s, cancel := r.scope(decode(e.data))
+	defer cancel()
+	r.variables["$event"], r.variables["$raw"] = orNull(e.name), e.data
+	if r.eventName != nil && e.status == 0 && len(rules) > 0 {
+		names, err := r.eventName.eval(s)
+		if err != nil {
+			return false, err
+		} else if len(names) > 0 {
+			e.name, _ = asText(names[0])
+			r.variables["$event"] = e.name
+		}
+	}
+	for _, rule := range rules {
+		matches, err := rule.matches(e, s)
+		if matches {
+			err = r.follow(rule, s)
+		}
+		if err != nil {
+			return false, err
+		}
+		if hangUp = matches && rule.hangUp; hangUp {
+			break
+		}
+	}
+	for _, progress := range r.pending {
+		r.emit(progress)
+	}
+	r.pending = r.pending[:0]
+	r.checkStoppable()
+	return hangUp, nil
+}
+
+func (r *run) follow(rule *rule, s scope) error {
+	for _, step := range rule.steps {
+		values, err := step.value.eval(s)
+		if err != nil {
+			return err
+		}
+		for _, value := range values {
+			err := step.action(r, value)
+			if failure, ok := errors.AsType[*adapter.Error](err); ok {
+				failure.Err = fmt.Errorf("line %d: %w", step.line, failure.Err)
+				return failure
+			} else if err != nil {
+				return mistake(step.line, "%s %v", step.name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func asFailure(err error) *adapter.Error {
+	if failure, ok := errors.AsType[*adapter.Error](err); ok {
+		return failure
+	}
+	return &adapter.Error{Kind: "reply", Err: err}
+}
+
+func notSent(err error) error {
+	failure := asFailure(err)
+	failure.NotSent = true
+	return failure
+}
