@@ -3,6 +3,43 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/pflag"
+
+	checker "github.com/a2a-sidecar/a2a-sidecar/internal/check"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 )
 
-func check(context.Context, []string) error { return errors.ErrUnsupported }
+const checkUsage = `Usage: a2a-sidecar check [--send TEXT]... [--full] [settings]
+
+Reaches the agent with the current settings, and says what is wrong and how to mend it.
+It opens no listener and no store, so it can run beside a sidecar that is serving.
+
+  --send TEXT   send a real message, and print each native event beside the A2A event
+                that it became. Repeat it to go on in the same conversation.
+  --full        print native events whole.
+
+a2a-sidecar --help lists the settings.
+`
+
+func check(ctx context.Context, args []string) error {
+	var options checker.Options
+	c, err := load(args, func(flags *pflag.FlagSet) {
+		flags.StringArrayVar(&options.Messages, "send", nil, "")
+		flags.BoolVar(&options.Full, "full", false, "")
+	})
+	if errors.Is(err, pflag.ErrHelp) {
+		fmt.Print(checkUsage)
+		return errHelpShown
+	} else if err != nil {
+		return err
+	}
+	telemetry.SetUpLogs(c.LogLevel.Level, c.LogFormat)
+	agent, err := newAdapter(c)
+	if err != nil {
+		return err
+	}
+	return checker.Run(ctx, os.Stdout, c, agent, options)
+}
