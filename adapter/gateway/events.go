@@ -48,7 +48,7 @@ func (a *Adapter) subscribe(ctx context.Context, known *catalog, target adapter.
 	go func() {
 		defer close(s.ended)
 		path := "/gateway/events/" + url.PathEscape(conversationKey(target, turn.Session))
-		response, err := a.client.Do(ctx, native.Request{Method: http.MethodGet, Path: path, Header: turn.Header, Probe: true})
+		response, err := a.client.Do(ctx, native.Request{Method: http.MethodGet, Path: path, Header: turn.Header, Probe: true, Last: true})
 		if err != nil {
 			slog.Debug("no events for this turn", "error", err)
 			return

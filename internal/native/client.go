@@ -11,6 +11,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strings"
 	"time"
@@ -72,6 +73,8 @@ type Request struct {
 	Body []byte
 	// Probe reports a refused dial at once. Other calls redial for about 1.5 s.
 	Probe bool
+	// Last keeps other calls off this one's connection, which the agent may drop after a clean reply.
+	Last bool
 }
 
 // Do returns a 2xx response, whose body the caller closes, or an [*adapter.Error].
@@ -81,6 +84,8 @@ func (c *Client) Do(ctx context.Context, request Request) (*http.Response, error
 	if request.Body != nil {
 		body = request.Body
 	}
+	var connection net.Conn
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { connection = info.Conn }})
 	outgoing, err := retryablehttp.NewRequestWithContext(ctx, request.Method, c.base+request.Path, body)
 	if err != nil {
 		return nil, &adapter.Error{Kind: "request", NotSent: true, Err: withoutURL(err)}
@@ -88,6 +93,7 @@ func (c *Client) Do(ctx context.Context, request Request) (*http.Response, error
 	if request.Body != nil {
 		outgoing.Header.Set("Content-Type", "application/json")
 	}
+	outgoing.Close = request.Last
 	maps.Copy(outgoing.Header, request.Header)
 	maps.Copy(outgoing.Header, c.header)
 	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(outgoing.Header))
@@ -108,6 +114,11 @@ func (c *Client) Do(ctx context.Context, request Request) (*http.Response, error
 		return nil, &adapter.Error{Kind: "connection", RequestID: requestID, Err: withoutURL(err)}
 	case response.StatusCode/100 != 2:
 		defer response.Body.Close()
+		if response.StatusCode == http.StatusInternalServerError && response.ProtoMajor == 1 {
+			// After an exception, uvicorn drops the connection unannounced. A call that
+			// cannot write a byte to it is moved to a new one, and not lost.
+			_ = connection.SetWriteDeadline(time.Now())
+		}
 		text, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes))
 		requestID = cmp.Or(response.Header.Get("X-Request-Id"), requestID)
 		return nil, &adapter.Error{Kind: "status", Status: response.StatusCode, RequestID: requestID, Body: string(text)}

@@ -19,8 +19,6 @@ func (e *Engine) CancelTask(ctx context.Context, request *a2a.CancelTaskRequest)
 		case state == a2a.TaskStateCanceled:
 		case state.Terminal():
 			return call.Errorf(a2a.ErrTaskNotCancelable, "the task is finished already (%s)", stateName(state))
-		case t.record.running() && t.turn == nil:
-			return call.Errorf(call.ErrUnavailable, "the task is running on a replica that is out of reach; try again shortly")
 		default:
 			if err := e.terminate(t, a2a.TaskStateCanceled, ""); err != nil {
 				return err

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"context"
 	"errors"
 	"iter"
 	"log/slog"
@@ -43,6 +44,10 @@ func (e *Engine) maintain() {
 		}
 		return e.recoverTask(t)
 	})
+
+	if e.SharedStore {
+		e.stopOvertaken(unattended)
+	}
 
 	cutoff := time.Now().Add(-e.PausedRetention)
 	unanswered, err := e.Store.PausedBefore(ctx, cutoff)
@@ -93,12 +98,37 @@ func (e *Engine) recoverTask(t *live) error {
 	return nil
 }
 
+// stopOvertaken ends the turns whose tasks another replica has canceled, or has failed for
+// a lapsed lease. Only a task that the store no longer counts as ours can be one.
+func (e *Engine) stopOvertaken(ours map[a2a.TaskID]int64) {
+	for _, t := range e.liveTasks() {
+		if _, isOurs := ours[t.id]; isOurs {
+			continue
+		}
+		var err error
+		t.mu.Lock()
+		if t.turn != nil {
+			if err = e.load(t); !t.record.running() {
+				t.turn.cancel(context.Canceled)
+				t.turn = nil
+			}
+		}
+		t.mu.Unlock()
+		if errors.Is(err, errStoreAway) {
+			return
+		}
+	}
+}
+
+func (e *Engine) liveTasks() []*live {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Collect(maps.Values(e.tasks))
+}
+
 // refreshWatched serves the watchers of tasks that change, or leave, without this process.
 func (e *Engine) refreshWatched() {
-	e.mu.Lock()
-	tasks := slices.Collect(maps.Values(e.tasks))
-	e.mu.Unlock()
-	for _, t := range tasks {
+	for _, t := range e.liveTasks() {
 		var err error
 		t.mu.Lock()
 		if t.turn == nil && len(t.watchers) > 0 {

@@ -3,6 +3,7 @@ package task
 import (
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"slices"
 	"time"
@@ -118,12 +119,29 @@ func (e *Engine) stream(ctx context.Context, isLast func(outcome *record) bool, 
 // accept gives the message a stored task and a turn, unless it is a retry that has both.
 // Even on failure, a watcher in the ticket is the caller's to release.
 func (e *Engine) accept(ctx context.Context, s *submission, sender *ticket) error {
-	if s.key != "" {
-		defer e.messages.lock(s.key)()
-		if isRetry, err := e.rejoin(s, sender); isRetry || err != nil {
-			return forCaller(err)
-		}
+	if s.key == "" {
+		return e.acceptNew(ctx, s, sender)
 	}
+	defer e.messages.lock(s.key)()
+	if isRetry, err := e.rejoin(s, sender); isRetry || err != nil {
+		return forCaller(err)
+	}
+	refusal := e.acceptNew(ctx, s, sender)
+	if refusal == nil || !e.SharedStore || errors.Is(refusal, errStoreAway) {
+		return refusal
+	}
+	// Another replica may have taken the same message meanwhile.
+	if sender.watcher != nil {
+		e.unwatch(sender.watcher)
+		sender.watcher = nil
+	}
+	if isRetry, err := e.rejoin(s, sender); isRetry {
+		return forCaller(err)
+	}
+	return refusal
+}
+
+func (e *Engine) acceptNew(ctx context.Context, s *submission, sender *ticket) error {
 	if s.message.TaskID != "" {
 		return e.owned(ctx, s.message.TaskID, func(t *live) error {
 			if err := s.checkContinuation(t.record); err != nil {

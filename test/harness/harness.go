@@ -14,7 +14,6 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -27,7 +26,6 @@ const Patience = 40 * time.Second
 var (
 	binaryDir string
 	builds    sync.Map
-	lastPort  atomic.Int32
 )
 
 // Main runs a package's tests. Call it from TestMain.
@@ -88,13 +86,31 @@ func Missing(t testing.TB, what string) {
 	t.Skipf("%s is missing; test/servers.sh installs it", what)
 }
 
+// ports is the block of ports that this process has to itself. Its first port stays open,
+// which keeps suites that run side by side from picking ports of the same block.
+var ports struct {
+	sync.Mutex
+	claims     []net.Listener
+	next, stop int
+}
+
 // FreeAddress returns a loopback address that nothing listens on. Its port lies below
 // the range from which the system gives ports to connections.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
-	lastPort.CompareAndSwap(0, 1+rand.Int32N(20000))
+	const lowest, blocks, blockSize = 10000, 200, 100
+	ports.Lock()
+	defer ports.Unlock()
 	for range 1000 {
-		address := fmt.Sprintf("127.0.0.1:%d", 10000+lastPort.Add(1)%20000)
+		if ports.next == ports.stop {
+			first := lowest + blockSize*rand.IntN(blocks)
+			if claim, err := new(net.ListenConfig).Listen(context.Background(), "tcp", fmt.Sprint("127.0.0.1:", first)); err == nil {
+				ports.claims, ports.next, ports.stop = append(ports.claims, claim), first+1, first+blockSize
+			}
+			continue
+		}
+		address := fmt.Sprint("127.0.0.1:", ports.next)
+		ports.next++
 		if listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address); err == nil && listener.Close() == nil {
 			return address
 		}
