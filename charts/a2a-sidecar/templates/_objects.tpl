@@ -1,0 +1,64 @@
+{{/* The objects beside the workload, and the lines for NOTES.txt. */}}
+
+{{- define "a2a-sidecar.objects" -}}
+{{- $values := index .Values "a2a-sidecar" }}
+{{- $workload := include "a2a-sidecar.workload" . -}}
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $workload }}-a2a
+  namespace: {{ .Release.Namespace | quote }}
+spec:
+  selector:
+    {{- include "a2a-sidecar.labels" . | nindent 4 }}
+  ports:
+    - {name: a2a, port: {{ $values.port }}, targetPort: {{ $values.port }}}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $workload }}-a2a-peers
+  namespace: {{ .Release.Namespace | quote }}
+spec:
+  clusterIP: None
+  # A draining replica is not ready, and still owns its tasks.
+  publishNotReadyAddresses: true
+  selector:
+    {{- include "a2a-sidecar.labels" . | nindent 4 }}
+  ports:
+    - {name: tcp-peers, port: {{ $values.peerPort }}, targetPort: {{ $values.peerPort }}}
+{{- if $values.createSecret }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ $workload }}-a2a-peers
+  namespace: {{ .Release.Namespace | quote }}
+data:
+  A2A_PEER_SECRET: {{ include "a2a-sidecar.peerSecret" . }}
+{{- end }}
+{{- if $values.podMonitor.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: {{ $workload }}-a2a
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{ toJson $values.podMonitor.labels }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "a2a-sidecar.labels" . | nindent 6 }}
+  podMetricsEndpoints:
+    - {port: a2a-admin, path: /metrics, interval: {{ $values.podMonitor.interval | quote }}}
+{{- end }}
+{{- end }}
+
+{{- define "a2a-sidecar.notes" -}}
+{{- $values := index .Values "a2a-sidecar" }}
+{{- $service := printf "%s-a2a" (include "a2a-sidecar.workload" .) -}}
+The agent speaks A2A at http://{{ $service }}.{{ .Release.Namespace }}:{{ $values.port }}, with the auth mode {{ $values.authMode }}.
+To try it, open http://127.0.0.1:{{ $values.port }}/console after:
+
+  kubectl -n {{ .Release.Namespace }} port-forward service/{{ $service }} {{ $values.port }}
+{{- end }}

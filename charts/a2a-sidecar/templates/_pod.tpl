@@ -1,0 +1,96 @@
+{{/* The parts of a Pod. Each takes the root context of the chart that uses it. */}}
+
+{{- define "a2a-sidecar.labels" -}}
+a2a-sidecar/workload: {{ include "a2a-sidecar.workload" . | quote }}
+{{- end }}
+
+{{/* A turn, the agent's own stop, the sidecar's, and the handover to a peer. */}}
+{{- define "a2a-sidecar.gracePeriod" -}}
+{{- $values := index .Values "a2a-sidecar" -}}
+{{ add (dig "A2A_TASK_TIMEOUT_SECONDS" 240 $values.settings) $values.agentGraceSeconds (dig "A2A_SHUTDOWN_SECONDS" 25 $values.settings) 20 }}
+{{- end }}
+
+{{/* Kubernetes stops the agent before its sidecar, so it is the agent that must wait. */}}
+{{- define "a2a-sidecar.preStop" -}}
+preStop:
+  httpGet:
+    path: /drain
+    port: {{ (index .Values "a2a-sidecar").adminPort }}
+    httpHeaders:
+      - name: Authorization
+        value: Bearer {{ include "a2a-sidecar.drainToken" . }}
+{{- end }}
+
+{{- define "a2a-sidecar.container" -}}
+{{- $values := index .Values "a2a-sidecar" -}}
+{{- if ne 4 (list $values.agentPort $values.port $values.adminPort $values.peerPort | toStrings | uniq | len) }}
+{{- fail "a2a-sidecar: agentPort, port, adminPort and peerPort must all differ" }}
+{{- end -}}
+- name: a2a-sidecar
+  image: {{ printf "%s:%s" $values.image.repository ($values.image.tag | default (index .Subcharts "a2a-sidecar").Chart.AppVersion) | quote }}
+  ports:
+    - {name: a2a-sidecar, containerPort: {{ $values.port }}}
+    - {name: a2a-admin, containerPort: {{ $values.adminPort }}}
+    - {name: a2a-peers, containerPort: {{ $values.peerPort }}}
+  {{- if or $values.settingsFrom.configMaps $values.settingsFrom.secrets }}
+  envFrom:
+    {{- range $values.settingsFrom.configMaps }}
+    - configMapRef: {name: {{ tpl . $ | quote }}}
+    {{- end }}
+    {{- range $values.settingsFrom.secrets }}
+    - secretRef: {name: {{ tpl . $ | quote }}}
+    {{- end }}
+  {{- end }}
+  env:
+    {{- include "a2a-sidecar.environment" . | nindent 4 }}
+  resources:
+    {{- toYaml $values.resources | nindent 4 }}
+  volumeMounts:
+    - {name: {{ $values.store.volume | default "a2a-sidecar-store" | quote }}, mountPath: /var/lib/a2a-sidecar}
+    {{- range $i, $name := concat $values.files.configMaps $values.files.secrets }}
+    - {name: a2a-sidecar-files-{{ $i }}, mountPath: {{ printf "/etc/a2a-sidecar/%s" (tpl $name $) | quote }}, readOnly: true}
+    {{- end }}
+  {{- /* Only readiness depends on the agent, which does not start until the first probe has passed. */}}
+  startupProbe:
+    httpGet: {path: /livez, port: {{ $values.adminPort }}}
+    periodSeconds: 1
+    failureThreshold: 120
+  livenessProbe:
+    httpGet: {path: /livez, port: {{ $values.adminPort }}}
+    timeoutSeconds: 5
+    failureThreshold: 6
+    terminationGracePeriodSeconds: 10
+  readinessProbe:
+    httpGet: {path: /readyz, port: {{ $values.adminPort }}}
+    periodSeconds: 2
+    timeoutSeconds: 5
+  {{- if $values.native }}
+  restartPolicy: Always
+  lifecycle:
+    {{- /* This answers callers whose balancer has not yet heard that the Pod is stopping. */}}
+    preStop:
+      sleep: {seconds: 5}
+  {{- else }}
+  lifecycle:
+    {{- include "a2a-sidecar.preStop" . | nindent 4 }}
+  {{- end }}
+  terminationMessagePolicy: FallbackToLogsOnError
+  securityContext:
+    {{- toYaml $values.securityContext | nindent 4 }}
+{{- end }}
+
+{{- define "a2a-sidecar.volumes" -}}
+{{- $values := index .Values "a2a-sidecar" -}}
+{{- if not $values.store.volume -}}
+- name: a2a-sidecar-store
+  emptyDir: {sizeLimit: {{ $values.store.size }}}
+{{- end }}
+{{- range $i, $name := $values.files.configMaps }}
+- name: a2a-sidecar-files-{{ $i }}
+  configMap: {name: {{ tpl $name $ | quote }}}
+{{- end }}
+{{- range $i, $name := $values.files.secrets }}
+- name: a2a-sidecar-files-{{ add $i (len $values.files.configMaps) }}
+  secret: {secretName: {{ tpl $name $ | quote }}}
+{{- end }}
+{{- end }}

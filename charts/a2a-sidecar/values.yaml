@@ -1,0 +1,64 @@
+# Set these under the key a2a-sidecar of your chart's values.
+
+image:
+  # Required.
+  repository: ""
+  # This chart's appVersion if empty.
+  tag: ""
+
+# Required: none, api_key, bearer_static, basic, jwt, oauth2_introspection or trusted_proxy.
+authMode: ""
+
+# Names the Services and the peer Secret, and with the namespace the store's scope. A template.
+workload: "{{ .Release.Name }}"
+
+# Where the agent answers on 127.0.0.1, and how long it needs to stop.
+agentPort: 8000
+agentGraceSeconds: 30
+
+# false describes a plain container, to go in containers rather than initContainers.
+native: true
+
+port: 8420
+adminPort: 8421
+peerPort: 8422
+
+# The sidecar's variables, such as A2A_ADAPTER. Set A2A_TASK_TIMEOUT_SECONDS here, so
+# that the grace period follows it.
+settings: {}
+# Their keys become further variables. Secrets go here.
+settingsFrom:
+  configMaps: []
+  secrets: []
+# Their keys become the files /etc/a2a-sidecar/NAME/KEY.
+files:
+  configMaps: []
+  secrets: []
+
+store:
+  # The volume's size, in Mi, Gi or Ti. The store's cap is a quarter of it.
+  size: 2Gi
+  # A volume or claim template of your Pod, in place of an emptyDir. No two Pods may share it.
+  volume: ""
+
+# If false, create the Secret WORKLOAD-a2a-peers yourself, with the key A2A_PEER_SECRET.
+createSecret: true
+# For /drain. If empty, it is derived from the peer Secret, or without that from all the values.
+drainToken: ""
+
+resources:
+  requests: {cpu: 50m, memory: 64Mi}
+  limits: {memory: 512Mi}
+
+securityContext:
+  runAsNonRoot: true
+  readOnlyRootFilesystem: true
+  allowPrivilegeEscalation: false
+  capabilities: {drop: [ALL]}
+  seccompProfile: {type: RuntimeDefault}
+
+# Scrapes the admin port. It needs the Prometheus Operator.
+podMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s

@@ -1,0 +1,1 @@
+{{ include "a2a-sidecar.objects" . }}

@@ -1,0 +1,17 @@
+#   kubectl create secret generic orders-callers --from-literal=A2A_AUTH_API_KEYS="alice=$(openssl rand -hex 24)"
+#   helm dependency update examples/chart
+#   helm install orders examples/chart --set image=AGENT_IMAGE --set a2a-sidecar.image.repository=REPOSITORY
+
+replicas: 2
+# docker build --target example-agent
+image: registry.example.com/orders:1.0.0
+
+# charts/a2a-sidecar/values.yaml describes all of these.
+a2a-sidecar:
+  image:
+    repository: registry.example.com/a2a-sidecar
+  authMode: api_key
+  settingsFrom:
+    secrets: [orders-callers]
+  settings:
+    A2A_CARD_NAME: Orders agent
