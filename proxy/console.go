@@ -1,7 +1,7 @@
 package proxy
 
-import "net/http"
+import "github.com/a2a-sidecar/a2a-sidecar/internal/console"
 
-const consolePath = "/console"
+const consolePath = console.Path
 
-func serveConsole(w http.ResponseWriter, r *http.Request) { http.NotFound(w, r) }
+var serveConsole = console.Serve

@@ -1,0 +1,118 @@
+// An A2A 1.0 client over JSON-RPC, which keeps a log of what it sent and got.
+
+import { currentCredential } from "./credentials.js";
+import { redraw } from "./dom.js";
+import { base } from "./storage.js";
+
+export const UNSUPPORTED_OPERATION = -32004;
+
+const maxRequests = 100;
+const maxEvents = 500;
+
+export const cardURL = new URL(".well-known/agent-card.json", base).href;
+export const rpcURL = new URL("a2a", base).href;
+
+// log holds the requests, newest first, and the one that the inspector has open.
+export const log = { requests: [], opened: null };
+let lastID = 0;
+let sendsCookies = true;
+
+// With cookies on, a browser answers a Basic challenge with a prompt of its own.
+export function omitCookies() {
+  sendsCookies = false;
+}
+
+class CallError extends Error {
+  constructor(message, { code, status } = {}) {
+    super(message);
+    this.code = code;
+    this.status = status;
+    // No status at all is a lost connection. -32000 is the sidecar's "try again".
+    this.transient = !status || status >= 500 || status === 429 || code === -32000;
+  }
+}
+
+// crypto.randomUUID is missing on plain HTTP beyond localhost.
+export function newUUID() {
+  const bytes = crypto.getRandomValues(new Uint8Array(16));
+  bytes[6] = (bytes[6] & 0x0f) | 0x40;
+  bytes[8] = (bytes[8] & 0x3f) | 0x80;
+  const digits = Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+  return digits.replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
+}
+
+export const getCard = () => only(exchange({ method: "Agent card" }, cardURL, { cache: "no-cache" }));
+
+export const call = (method, params, signal) => only(stream(method, params, signal));
+
+// stream yields a method's one result, or each of its events. Leaving the loop hangs up.
+export function stream(method, params, signal) {
+  const credential = currentCredential();
+  const headers = { "Content-Type": "application/json", "A2A-Version": "1.0" };
+  if (credential) headers[credential.header] = credential.value;
+  const body = JSON.stringify({ jsonrpc: "2.0", id: lastID + 1, method, params });
+  // A redirect would take the key along to wherever it points.
+  return exchange({ method, params }, rpcURL, { method: "POST", headers, body, signal, redirect: "error" });
+}
+
+async function only(results) {
+  for await (const result of results) return result;
+  throw new CallError("The response was empty.");
+}
+
+async function* exchange({ method, params }, url, init) {
+  const request = { id: ++lastID, method, params, began: Date.now(), events: [], count: 0, open: true };
+  log.requests = [request, ...log.requests.slice(0, maxRequests - 1)];
+  if (/^(Send|Subscribe)/.test(method)) log.opened = request;
+  try {
+    const response = await fetch(url, { ...init, credentials: sendsCookies ? "same-origin" : "omit" });
+    const { status } = response;
+    for await (const text of payloads(response)) {
+      const reply = parse(text, status);
+      request.events.push({ number: ++request.count, after: Date.now() - request.began, reply });
+      if (request.events.length > maxEvents) request.events.splice(1, 1); // The first is the snapshot.
+      if (reply.error?.message) throw new CallError(reply.error.message, { code: reply.error.code, status });
+      if (!response.ok) throw unexpected(text, status);
+      yield params ? reply.result : reply;
+      redraw();
+    }
+  } catch (error) {
+    if (init.signal?.aborted) throw error;
+    request.failed = true;
+    throw error instanceof CallError ? error : new CallError("The sidecar cannot be reached.");
+  } finally {
+    request.open = false;
+    redraw();
+  }
+}
+
+const unexpected = (text, status) => new CallError(`HTTP ${status}: ${text.trim().slice(0, 300)}`, { status });
+
+function parse(text, status) {
+  // An agent's 64-bit id must be shown as it was sent.
+  const exact = (_, value, context) => (Number.isInteger(value) && !Number.isSafeInteger(value) && context ? JSON.rawJSON(context.source) : value);
+  try {
+    return JSON.parse(text, exact);
+  } catch {
+    throw unexpected(text, status);
+  }
+}
+
+// payloads yields a whole body, or the data of each event. The sidecar writes an event on one line.
+async function* payloads(response) {
+  if (!response.headers.get("Content-Type")?.startsWith("text/event-stream")) {
+    yield await response.text();
+    return;
+  }
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  try {
+    for (let unfinished = "", chunk; !(chunk = await reader.read()).done; ) {
+      const lines = chunk.value.split("\n");
+      lines[0] = unfinished + lines[0];
+      unfinished = lines.pop();
+      for (const line of lines) if (line.startsWith("data:")) yield line.slice("data:".length);
+    }
+  } finally {
+    reader.cancel().catch(() => {}); // A broken stream has reported itself already.
+  }
+}

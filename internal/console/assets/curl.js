@@ -1,0 +1,42 @@
+import { cardURL, newUUID, rpcURL } from "./client.js";
+
+const legacyMethods = {
+  SendMessage: "message/send",
+  SendStreamingMessage: "message/stream",
+  SubscribeToTask: "tasks/resubscribe",
+  GetTask: "tasks/get",
+  CancelTask: "tasks/cancel",
+  GetExtendedAgentCard: "agent/getAuthenticatedExtendedCard",
+};
+
+const quote = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+
+// The secret stays out of the clipboard: the shell fills it in.
+const authorization = {
+  key: ({ header }) => `-H ${quote(`${header}: `)}"$API_KEY"`,
+  bearer: () => '-H "Authorization: Bearer $TOKEN"',
+  basic: () => '-u "$USER_AND_PASSWORD"',
+};
+
+// curlFor writes a logged request as a POSIX shell command, in A2A "1.0" or "0.3".
+export function curlFor(request, version, scheme) {
+  if (!request.params) return `curl ${quote(cardURL)}`;
+  const legacy = version === "0.3";
+  const headers = [`-H 'A2A-Version: ${version}'`, ...(scheme ? [authorization[scheme.kind](scheme)] : [])];
+  const command = (...lines) => lines.join(" \\\n  ");
+  if (legacy && request.method === "ListTasks") {
+    // 0.3 lists tasks only over REST.
+    const query = new URLSearchParams(Object.entries(request.params).filter(([, value]) => value));
+    return command(`curl ${quote(`${rpcURL}/rest/v1/tasks?${query}`)}`, ...headers);
+  }
+
+  const params = { ...request.params };
+  if (params.message) {
+    // Under its first id the message would be a retry, and would not reach the agent.
+    request.copyIDs ??= { "1.0": newUUID(), "0.3": newUUID() };
+    params.message = { ...params.message, messageId: request.copyIDs[version] };
+    if (legacy) Object.assign(params.message, { kind: "message", role: "user", parts: params.message.parts.map((part) => ({ kind: "text", ...part })) });
+  }
+  const body = { jsonrpc: "2.0", id: 1, method: legacy ? legacyMethods[request.method] : request.method, params };
+  return command(`curl -N ${quote(rpcURL)}`, "-H 'Content-Type: application/json'", ...headers, `-d ${quote(JSON.stringify(body))}`);
+}

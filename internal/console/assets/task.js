@@ -1,0 +1,65 @@
+import { timelineOf } from "./timeline.js";
+
+// stateOf spells a state as people say it, such as "input required".
+export const stateOf = (status) => status.state.replace("TASK_STATE_", "").replace("_", " ").toLowerCase();
+
+export const textOf = (content) => (content?.parts ?? []).flatMap((part) => part.text ?? []).join("\n");
+
+// Task is a snapshot with the later events applied.
+export class Task {
+  constructor(snapshot) {
+    this.id = snapshot.id;
+    this.contextId = snapshot.contextId;
+    this.#replace(snapshot);
+  }
+
+  get state() {
+    return stateOf(this.status);
+  }
+
+  get running() {
+    return this.state === "submitted" || this.state === "working";
+  }
+
+  get paused() {
+    return this.state.endsWith("required");
+  }
+
+  get timeline() {
+    return timelineOf(this.id);
+  }
+
+  apply({ task, statusUpdate, artifactUpdate }) {
+    if (task) {
+      this.#replace(task);
+      this.timeline.catchUp(this, task.metadata?.framework_event);
+    } else if (statusUpdate) {
+      this.status = statusUpdate.status;
+      this.timeline.record(this, statusUpdate.metadata?.framework_event);
+    } else if (artifactUpdate) {
+      this.#addChunk(artifactUpdate);
+    }
+  }
+
+  #replace({ status, history = [], artifacts = [] }) {
+    this.status = status;
+    this.history = history;
+    this.artifacts = new Map();
+    for (const artifact of artifacts) this.#addChunk({ artifact });
+  }
+
+  // Parts are copied before they grow, because the log shows the same objects.
+  #addChunk({ artifact, append }) {
+    const parts = (append && this.artifacts.get(artifact.artifactId)) || [];
+    const [first, ...rest] = artifact.parts;
+    if (first.text !== undefined && parts.at(-1)?.text !== undefined) parts.push({ text: parts.pop().text + first.text });
+    else parts.push(first);
+    this.artifacts.set(artifact.artifactId, parts.concat(rest));
+  }
+}
+
+// exchangeAsTask lets an agent that has no tasks be shown like one that has.
+export function exchangeAsTask(sent, answer) {
+  const status = { state: "TASK_STATE_COMPLETED", timestamp: new Date().toISOString() };
+  return new Task({ id: answer.messageId, contextId: answer.contextId, status, history: [sent], artifacts: [{ parts: answer.parts }] });
+}

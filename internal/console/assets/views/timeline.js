@@ -1,0 +1,38 @@
+import { h } from "../dom.js";
+import { hasTasks, session } from "../session.js";
+import { badge, clock, duration, facts, note } from "./parts.js";
+
+export function timelineView() {
+  const task = session.conversation.selected;
+  if (session.card && !hasTasks()) return note("This agent keeps no tasks, so it has no milestones.");
+  if (!task) return note("A task's milestones appear here as they happen, each with the time until the next.");
+  const { timeline } = task;
+  return [
+    facts([["State", badge(task.state)], ["Task", h("code", null, task.id)], ["Context", h("code", null, task.contextId)], ["Updated", clock(task.status.timestamp)]]),
+    ...timeline.turns.map((turn, index) => turnView(timeline, turn, timeline.turns.length > 1 ? `Turn ${index + 1}` : "Milestones")),
+  ];
+}
+
+// Each turn has its own scale, or the wait for a person's answer would flatten the rest.
+function turnView(timeline, turn, title) {
+  const { steps } = turn;
+  if (turn.ended && steps.length === 1) return note(`Milestones are sent live and not stored. This tab was not watching when the task became ${steps[0].name}.`);
+
+  const length = timeline.lengthOf(turn);
+  const percent = (ms) => `${Math.min(100, (100 * ms) / (length || 1))}%`;
+  const rows = steps.map((step, index) => {
+    const next = steps[index + 1];
+    if (!next && turn.ended) return h("li", { class: "end" }, badge(step.name));
+    const lasted = Math.max((next?.at ?? timeline.now) - step.at, 0);
+    const kind = !next ? "live" : step.isState ? "state" : "milestone";
+    return h("li", { class: step.rough ? `${kind} rough` : kind },
+      h("span", { class: "name" }, step.name),
+      h("span", { class: "lasted" }, step.rough && "≈ ", duration(lasted)),
+      h("span", { class: "track" }, h("i", { style: { left: `min(${percent(step.at - steps[0].at)}, 100% - 4px)`, width: percent(lasted) } })));
+  });
+  return h("div", { class: "turn" },
+    h("div", { class: "heading" }, h("h2", null, title), h("strong", null, duration(length))),
+    h("ol", null, rows),
+    turn.missed && note("This tab was away for a while. It may have missed milestones, and times with ≈ are rough."),
+    turn.omitted > 0 && note(`${turn.omitted} more milestones are left out.`));
+}

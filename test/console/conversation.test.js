@@ -1,0 +1,190 @@
+import assert from "node:assert/strict";
+import { callsWith, Console, control, scenario } from "./browser.js";
+
+scenario("shows the card, and sends to the chosen skill", "open", async (ui, page) => {
+  await page.getByRole("heading", { name: "Talk to Customer care" }).waitFor();
+  assert.deepEqual(await ui.texts(".skills p"), ["Invoices and payments", "Orders and returns"]);
+  await ui.screenshot("empty");
+  await page.getByLabel("Skill").selectOption("Orders");
+  await ui.say("Where is my order?");
+  await ui.reaches("completed", "echo: Where is my order?");
+  await ui.say("Thank you");
+  await ui.reaches("completed", "echo: Thank you");
+
+  const [[first], [second]] = [await callsWith("Where is my order?"), await callsWith("Thank you")];
+  assert.equal(first.agent_id, "pedidos");
+  assert.equal(second.payload.session_id, first.payload.session_id);
+  await ui.tasks.last().getByText("Data").click();
+  await ui.tasks.last().getByText('"count": 9007199254740993').waitFor();
+  await ui.choose("Card");
+  await page.getByRole("region", { name: "Card" }).getByText('"name": "Customer care"').waitFor();
+  await ui.screenshot("card");
+});
+
+scenario("names a gateway's skill as a backend", "gateway", async (ui, page) => {
+  await page.getByLabel("Skill").selectOption("Main");
+  await ui.say("to the backend");
+  await ui.reaches("completed", "echo: to the backend");
+  const [call] = await callsWith("to the backend");
+  assert.deepEqual([call.backend_id, call.agent_id], ["main", ""]);
+});
+
+scenario("draws milestones with their durations", "open", async (ui) => {
+  await ui.say("sleep 1.2");
+  await ui.reaches("completed", "echo: sleep 1.2");
+  const names = await ui.texts(".turn .name");
+  assert.deepEqual(names, ["working", "flow.start", "session.upserted", "message.received", "workflow.started", "workflow.completed", "message.responded", "flow.end"]);
+  const slow = ui.step("workflow.started");
+  const [, amount, unit] = (await slow.innerText()).match(/([\d.]+) (m?s)$/);
+  assert.ok(amount * (unit === "s" ? 1000 : 1) >= 600, `${amount} ${unit}`);
+  const [bar, track] = [await slow.locator("i").boundingBox(), await slow.locator(".track").boundingBox()];
+  assert.ok(bar.width > track.width / 4, `the bar is ${bar.width} of ${track.width}`);
+  await ui.screenshot("completed");
+});
+
+scenario("keeps up with thousands of milestones", "open", async (ui, page) => {
+  await ui.say("milestones 3000");
+  await ui.reaches("completed", "42");
+  await page.getByText("2709 more milestones are left out.").waitFor();
+});
+
+scenario("streams text, and picks it up again after a reload", "streamer", async (ui, page) => {
+  const answer = (text) => page.locator(".answer").getByText(text, { exact: true }).waitFor();
+  await ui.say("write");
+  await answer("Your order");
+  await control("next-word");
+  await answer("Your order is on");
+  await page.reload();
+  await answer("Your order is on");
+  await control("next-word");
+  await answer("Your order is on its way 📦");
+  await ui.reaches("working", "write");
+  await control("next-word");
+  await ui.reaches("completed", "write");
+  assert.deepEqual(await ui.texts(".said"), ["write", "Your order is on its way 📦"]);
+});
+
+scenario("answers a question in the same task, across a reload", "open", async (ui, page) => {
+  await ui.say("ask about a refund");
+  await ui.reaches("input required", "Which order?");
+  await ui.screenshot("question");
+  await page.reload();
+  await ui.say("Order 4417");
+  await ui.reaches("completed", "echo: Order 4417");
+  assert.deepEqual(await ui.texts(".said p"), ["ask about a refund", "Which order?", "Order 4417", "echo: Order 4417"]);
+  assert.deepEqual(await ui.texts(".turn .end"), ["input required", "completed"]);
+  assert.equal(await ui.tasks.count(), 1);
+  await ui.screenshot("answered");
+});
+
+scenario("keeps an answer to a question that another tab has answered", "open", async (ui, page) => {
+  await ui.say("ask twice");
+  await ui.reaches("input required", "Which order?");
+  const other = new Console(await page.context().newPage());
+  await other.page.goto(page.url());
+  await other.say("first answer");
+  await other.reaches("completed", "echo: first answer");
+  await other.page.close();
+
+  await ui.say("second answer");
+  await page.getByRole("alert").getByText("the task is finished").waitFor();
+  await ui.reaches("completed", "echo: first answer");
+  assert.equal(await ui.message.inputValue(), "second answer");
+  await ui.screenshot("refused");
+});
+
+scenario("cancels a running task and a paused one", "open", async (ui) => {
+  await ui.say("hold canceled");
+  await ui.step("workflow.started").waitFor();
+  await ui.screenshot("working");
+  await ui.press("Cancel");
+  await ui.reaches("canceled", "hold canceled");
+  await control("release/canceled");
+  await ui.say("auth");
+  await ui.reaches("auth required", "Please sign in");
+  await ui.press("Cancel");
+  await ui.reaches("canceled", "Please sign in");
+  await ui.screenshot("canceled");
+});
+
+scenario("follows a running task through a reload and a lost connection", "open", async (ui, page) => {
+  await ui.say("hold reload");
+  await ui.step("workflow.started").waitFor();
+  await page.reload();
+  await ui.reaches("working", "hold reload");
+  await ui.step("flow.start").waitFor();
+
+  const subscriptions = page.locator(".requests > li", { hasText: "SubscribeToTask" });
+  await ui.choose("Requests");
+  await subscriptions.locator(".events summary").waitFor();
+  await control("cut");
+  await subscriptions.nth(1).waitFor();
+  await subscriptions.first().locator(".events summary").waitFor();
+  await control("release/reload");
+  await ui.reaches("completed", "echo: hold reload");
+  await ui.choose("Timeline");
+  await ui.step("flow.end").waitFor();
+  assert.equal((await callsWith("hold reload")).length, 1);
+});
+
+scenario("finds a task that finished while the browser was offline", "open", async (ui, page) => {
+  await ui.say("hold offline");
+  await ui.step("workflow.started").waitFor();
+  await page.context().setOffline(true);
+  await control("cut");
+  await page.getByText("Reconnecting…").waitFor();
+  await control("release/offline");
+  await page.context().setOffline(false);
+  await ui.reaches("completed", "echo: hold offline");
+});
+
+scenario("sends a message again without a second job when its response is lost", "open", async (ui, page) => {
+  await ui.message.waitFor();
+  await page.route("**/a2a", async (route) => (await route.fetch(), route.abort()), { times: 1 });
+  await ui.say("only once");
+  await page.getByRole("alert").getByText("cannot be reached").waitFor();
+  await ui.message.press("Enter");
+  await ui.reaches("completed", "echo: only once");
+  assert.equal((await callsWith("only once")).length, 1);
+});
+
+scenario("says where the cause of a failure is", "open", async (ui, page) => {
+  await ui.say("fail");
+  const task = await ui.reaches("failed", "Agent processing failed");
+  await task.getByText(new URLSearchParams(page.url().split("#")[1]).get("task")).waitFor();
+  await ui.screenshot("failed");
+});
+
+scenario("lists and opens the tasks of the conversations that it remembers", "open", async (ui, page) => {
+  await ui.say("the older one");
+  await ui.reaches("completed", "echo: the older one");
+  await ui.press("New conversation");
+  await ui.tasks.waitFor({ state: "detached" });
+  await ui.say("the newer one");
+  await ui.reaches("completed", "echo: the newer one");
+
+  const later = new Console(await page.context().newPage());
+  await later.page.goto(page.url().split("#")[0]);
+  await later.listed.nth(1).waitFor();
+  assert.deepEqual(await later.texts(".task-list .title"), ["the newer one", "the older one"]);
+  await later.listed.last().click();
+  await later.reaches("completed", "echo: the older one");
+  await later.page.getByText("This tab was not watching").waitFor();
+  await later.screenshot("earlier");
+  await later.listed.first().click();
+  await later.reaches("completed", "echo: the newer one");
+  await later.page.goBack();
+  await later.reaches("completed", "echo: the older one");
+});
+
+scenario("talks to an agent that has no tasks", "taskless", async (ui, page) => {
+  for (const text of ["plain one", "plain two"]) {
+    await ui.say(text);
+    await ui.tasks.getByText(`echo: ${text}`).waitFor();
+  }
+  const [[first], [second]] = [await callsWith("plain one"), await callsWith("plain two")];
+  assert.equal(second.payload.session_id, first.payload.session_id);
+  await ui.say("fail");
+  await page.getByRole("alert").getByText("Agent processing failed").waitFor();
+  await ui.screenshot("taskless");
+});
