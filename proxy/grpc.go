@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	legacypb "github.com/a2aproject/a2a-go/a2apb"
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 	legacygrpc "github.com/a2aproject/a2a-go/v2/a2agrpc/v0"
@@ -59,6 +60,16 @@ type streamWith struct {
 }
 
 func (s streamWith) Context() context.Context { return s.ctx }
+
+// SendMsg marks the end of a turn for 0.3, which the SDK leaves out.
+func (s streamWith) SendMsg(message any) error {
+	if response, ok := message.(*legacypb.StreamResponse); ok && response.GetStatusUpdate() != nil {
+		update := response.GetStatusUpdate()
+		state := update.GetStatus().GetState()
+		update.Final = state != legacypb.TaskState_TASK_STATE_SUBMITTED && state != legacypb.TaskState_TASK_STATE_WORKING
+	}
+	return s.ServerStream.SendMsg(message)
+}
 
 func (e *edge) intercept(ctx context.Context, fullMethod string, serve func(context.Context) error) (err error) {
 	r, name, version := requestOf(ctx), path.Base(fullMethod), a2av0.Version

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
 	"strings"
@@ -103,6 +104,9 @@ func serve(ctx context.Context, args []string) error {
 		return err
 	}
 	telemetry.SetUpLogs(c.LogLevel.Level, c.LogFormat)
+	if names := config.Unknown(os.Environ()); len(names) > 0 {
+		slog.Warn("these variables are not settings; see a2a-sidecar --help", "variables", names)
+	}
 	flushTraces, err := telemetry.SetUpTraces(ctx, version.String())
 	if err != nil {
 		return err

@@ -17,6 +17,7 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 	"github.com/go-jose/go-jose/v4"
 	"github.com/hashicorp/go-retryablehttp"
+	"golang.org/x/time/rate"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/config"
@@ -55,7 +56,7 @@ func jwtBearer(settings config.Auth) (*Authenticator, error) {
 		switch _, expired := errors.AsType[*oidc.TokenExpiredError](err); {
 		case expired:
 			return Principal{}, unauthenticated("the token has expired")
-		case err != nil && strings.Contains(err.Error(), "fetching keys"): // The library does not wrap this one.
+		case err != nil && strings.HasPrefix(err.Error(), "failed to verify signature: fetching keys"): // The library does not wrap this one.
 			return Principal{}, issuerAway(err)
 		case err != nil:
 			slog.Debug("a token was refused", "error", err)
@@ -151,10 +152,25 @@ func (k *issuerKeys) current(ctx context.Context) (oidc.KeySet, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.url = url; time.Now().After(k.expires) {
-		k.keys = oidc.NewRemoteKeySet(oidc.ClientContext(context.Background(), k.client), url)
+		client := &http.Client{Transport: paced{k.client.Transport, rate.NewLimiter(1, 1)}, Timeout: k.client.Timeout}
+		k.keys = oidc.NewRemoteKeySet(oidc.ClientContext(context.Background(), client), url)
 		k.expires = time.Now().Add(keyLifetime)
 	}
 	return k.keys, nil
+}
+
+// paced keeps forged tokens, each of which asks for fresh keys, from flooding the issuer.
+// The library lets all that wait share one fetch.
+type paced struct {
+	next    http.RoundTripper
+	limiter *rate.Limiter
+}
+
+func (p paced) RoundTrip(request *http.Request) (*http.Response, error) {
+	if err := p.limiter.Wait(request.Context()); err != nil {
+		return nil, err
+	}
+	return p.next.RoundTrip(request)
 }
 
 func issuerClient() *http.Client {

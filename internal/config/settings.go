@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -37,6 +38,21 @@ func Settings() []Setting {
 		settings = append(settings, s)
 	}
 	return settings
+}
+
+// Unknown returns the names in an environment that begin like a setting and are none.
+func Unknown(environ []string) (names []string) {
+	settings := Settings()
+	for _, entry := range environ {
+		name, _, _ := strings.Cut(entry, "=")
+		// Kubernetes makes variables such as A2A_ORDERS_PORT for a Service named a2a-orders.
+		isServiceLink := strings.Contains(name, "_SERVICE_") || strings.Contains(name, "_PORT")
+		isSetting := slices.ContainsFunc(settings, func(s Setting) bool { return name == s.Variable || s.Secret && name == s.Variable+"_FILE" })
+		if strings.HasPrefix(name, "A2A_") && !isServiceLink && !isSetting {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 func leaves(parent reflect.Type) []reflect.StructField {

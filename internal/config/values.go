@@ -46,7 +46,7 @@ type List []string
 
 func (l *List) EnvDecode(text string) error {
 	*l = nil
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(strings.ReplaceAll(text, "\r", "\n")) {
 		if strings.HasPrefix(strings.TrimSpace(line), "#") {
 			continue
 		}

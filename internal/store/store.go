@@ -4,6 +4,7 @@ package store
 import (
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -73,6 +74,19 @@ type Change struct {
 	// NewWork has the change refused with ErrFull if no eviction can make room.
 	// The outcome of accepted work is always stored.
 	NewWork bool
+}
+
+// Ceiling is the size past which a store with the given cap refuses the change. The
+// answer to a paused task gets an eighth more, since it is what frees a full store.
+func (c Change) Ceiling(maxBytes int64) int64 {
+	switch {
+	case !c.NewWork:
+		return math.MaxInt64
+	case c.Task != nil && c.Task.Version > 1:
+		return maxBytes + maxBytes/8
+	default:
+		return maxBytes
+	}
 }
 
 // Query selects an owner's tasks, newest first. Other zero fields select all.

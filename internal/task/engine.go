@@ -10,6 +10,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
+	"github.com/hashicorp/golang-lru/v2"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
@@ -46,6 +47,8 @@ type Engine struct {
 	Options
 	lanes    *lanes
 	messages keyedLock
+	// refused holds, by turn id, what a task was before a commit that broke and yet may have happened.
+	refused *lru.Cache[string, *record]
 
 	mu    sync.Mutex
 	tasks map[a2a.TaskID]*live
@@ -68,6 +71,7 @@ func New(options Options) *Engine {
 		options.Retention = min(options.Retention, options.Dedupe)
 	}
 	e := &Engine{Options: options, lanes: newLanes(&options), tasks: map[a2a.TaskID]*live{}}
+	e.refused, _ = lru.New[string, *record](1024)
 	e.turnsAllowed, e.stopTurns = context.WithCancelCause(context.Background())
 	e.alive, e.stop = context.WithCancel(context.Background())
 	e.maintain()

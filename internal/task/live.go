@@ -60,6 +60,11 @@ func (e *Engine) locked(id a2a.TaskID, use func(*live) error) error {
 		if err := e.load(t); err != nil {
 			return err
 		}
+		if before, wasRefused := e.refused.Peek(t.record.Turn); wasRefused {
+			if err := e.transition(t, t.record.undone(before)); err != nil {
+				return err
+			}
+		}
 	}
 	return use(t)
 }
@@ -98,7 +103,7 @@ func (e *Engine) load(t *live) error {
 	}
 	previous := t.record
 	t.record = loaded
-	if previous != nil && !previous.Task.Status.Timestamp.Equal(stored.Updated) {
+	if previous != nil && (previous.state() != stored.State || !previous.Task.Status.Timestamp.Equal(stored.Updated)) {
 		t.announce("")
 	}
 	return nil

@@ -24,6 +24,8 @@ const (
 type record struct {
 	Task   a2a.Task       `json:"task"`
 	Target adapter.Target `json:"target"`
+	// Turn is the id of the turn that this very commit accepted.
+	Turn string `json:"turn,omitempty"`
 	// Receipts are for the latest messages that a retry may repeat.
 	Receipts []receipt `json:"receipts,omitempty"`
 	// Memory is the conversation's memory when the task paused.
@@ -59,7 +61,7 @@ func (r *record) moved(state a2a.TaskState, text string) *record {
 	if text != "" {
 		next.Task.Status.Message = a2a.NewMessageForTask(a2a.MessageRoleAgent, &r.Task, a2a.NewTextPart(text))
 	}
-	next.Task.Artifacts, next.Memory = nil, nil
+	next.Task.Artifacts, next.Memory, next.Turn = nil, nil, ""
 	next.Undelivered = len(r.Hooks) > 0 && !next.running()
 	return &next
 }
@@ -75,6 +77,18 @@ func (r *record) ended(state a2a.TaskState, text string, reachedAgent bool) *rec
 		}
 	}
 	return next
+}
+
+// undone takes back a message whose sender was told to try again: a paused task waits
+// as it did before, and a new one, which nobody knows of, fails quietly.
+func (r *record) undone(before *record) *record {
+	next := *before
+	if !before.paused() {
+		next = *r.ended(a2a.TaskStateFailed, string(errFailed), false)
+		next.Hooks, next.Undelivered = nil, false
+	}
+	next.version = r.version
+	return &next
 }
 
 func appendBounded[T any](items []T, item T) []T {

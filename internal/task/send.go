@@ -217,6 +217,9 @@ func (e *Engine) begin(ctx context.Context, t *live, before *record, s *submissi
 		holder := store.Note{Key: holderNote(turn.Session), Updated: now(), Value: []byte(e.Node)}
 		err = e.commit(t, next, store.Change{Notes: []store.Note{holder}, NewWork: true})
 	}
+	if errors.Is(err, errStoreAway) {
+		e.refused.Add(turn.ID, before)
+	}
 	if err != nil {
 		e.lanes.leave(turn)
 		return err
@@ -242,7 +245,7 @@ func accepted(before *record, s *submission, turn *adapter.Turn, isFirst bool) (
 		state = a2a.TaskStateWorking
 	}
 	next = before.moved(state, "")
-	next.Target = turn.Target
+	next.Target, next.Turn = turn.Target, turn.ID
 	next.Task.History = appendBounded(next.Task.History, turn.Message)
 	if s.key != "" {
 		next.Receipts = appendBounded(next.Receipts, receipt{Key: s.key})

@@ -29,6 +29,7 @@ var (
 			json.MarshalToFunc(encodeStatus),
 			json.MarshalToFunc(encodeStreamResponse),
 			json.MarshalToFunc(encodeRaw),
+			json.MarshalToFunc(encodeNumber),
 		)),
 	)
 	decoding = decodingWith(decodeParts[part], decodeState)
@@ -111,6 +112,10 @@ func encodeRaw(enc *jsontext.Encoder, raw stdjson.RawMessage) error {
 		return enc.WriteToken(jsontext.Null)
 	}
 	return enc.WriteValue(jsontext.Value(raw))
+}
+
+func encodeNumber(enc *jsontext.Encoder, number stdjson.Number) error {
+	return enc.WriteValue(jsontext.Value(number))
 }
 
 func decodeValue(dec *jsontext.Decoder, value *any) error {

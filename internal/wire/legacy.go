@@ -80,7 +80,16 @@ func (LegacyREST) Decode(data []byte, request any) error {
 func (LegacyREST) Encode(result any) ([]byte, error) {
 	switch result := result.(type) {
 	case a2a.StreamResponse:
-		return pbjson.ToProtoStreamEvent(Expand(result.Event))
+		encoded, err := pbjson.ToProtoStreamEvent(Expand(result.Event))
+		if err != nil || !EndsTurn(result.Event) {
+			return encoded, err
+		}
+		var last pbjson.StreamResponse // The SDK does not mark a pause as final.
+		if err := stdjson.Unmarshal(encoded, &last); err != nil {
+			return nil, err
+		}
+		last.StatusUpdate.Final = true
+		return stdjson.Marshal(last)
 	case *a2a.Task:
 		return pbjson.ToProtoTask(Expand(result))
 	case *a2a.ListTasksResponse:

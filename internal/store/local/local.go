@@ -60,15 +60,19 @@ func (s *Store) Commit(_ context.Context, change store.Change) error {
 }
 
 func (s *Store) makeRoom(t *tx, change store.Change) error {
-	target := s.maxBytes
+	var needed int64
 	if change.Task != nil {
-		target -= int64(len(change.Task.Body))
+		needed = int64(len(change.Task.Body))
 	}
-	if target < 0 && change.NewWork {
-		return store.ErrFull
+	ceiling := change.Ceiling(s.maxBytes)
+	if needed > ceiling {
+		return store.ErrFull // Before evicting anything in vain.
 	}
-	if err := t.shrink(target); change.NewWork || !errors.Is(err, store.ErrFull) {
+	if err := t.shrink(s.maxBytes - needed); err != nil {
 		return err
+	}
+	if t.size+needed > ceiling {
+		return store.ErrFull
 	}
 	return nil
 }

@@ -168,12 +168,13 @@ func (t *tx) dispose(a aged) error {
 
 var endOfTime = time.UnixMilli(1 << 60)
 
-// shrink evicts the oldest finished tasks and notes until the size is at most target.
+// shrink evicts the oldest finished tasks and notes until the size is at most target,
+// or none is left.
 func (t *tx) shrink(target int64) error {
 	for t.size > target {
 		candidates := t.disposable(endOfTime, endOfTime, 1)
 		if len(candidates) == 0 {
-			return store.ErrFull
+			break
 		}
 		oldest := candidates[0]
 		for _, candidate := range candidates {

@@ -1,0 +1,105 @@
+package e2e
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2a-sidecar/a2a-sidecar/test/harness"
+)
+
+func requireOverloaded(t *testing.T, err error, setting string) {
+	t.Helper()
+	harness.ExpectError(t, err, -32000, setting)
+	refusal, _ := errors.AsType[*harness.Error](err)
+	same(t, "the status", refusal.Status, http.StatusTooManyRequests)
+	same(t, "Retry-After", refusal.Header.Get("Retry-After"), "1")
+}
+
+func TestOverloadIsRefusedAndMakesNoTask(t *testing.T) {
+	t.Parallel()
+	agent, s := harness.Pair(t, harness.With(twoCallers, harness.Env{
+		"A2A_MAX_TURNS": "4", "A2A_MAX_TURNS_PER_PRINCIPAL": "3", "A2A_MAX_QUEUED_TURNS": "1", "A2A_MAX_SUBSCRIBERS": "1",
+	}))
+	a, b := s.As("X-Api-Key", "key-a"), s.As("X-Api-Key", "key-b")
+	first := a.Stream("hold on", harness.In("c"))
+	a.Async("queued", harness.In("c"))
+	refused := harness.Message("hi", harness.In("c"))
+	requireOverloaded(t, errorOf(a.TrySend(refused, nil)), "(A2A_MAX_QUEUED_TURNS)")
+	a.Async("hold on")
+	requireOverloaded(t, errorOf(a.TrySend(harness.Message("hi"), nil)), "(A2A_MAX_TURNS_PER_PRINCIPAL)")
+	b.Async("hold on")
+	requireOverloaded(t, errorOf(b.TrySend(harness.Message("hi"), nil)), "(A2A_MAX_TURNS)")
+	requireOverloaded(t, a.Call("SubscribeToTask", &a2a.SubscribeToTaskRequest{ID: first.Task.ID}, nil), "(A2A_MAX_SUBSCRIBERS)")
+	same(t, "the number of tasks", at(rpc(s, a.Header, "ListTasks", `{}`).Body, "result.totalSize"), "3")
+
+	agent.Release("on")
+	turnsEnded(s, 4)
+	harness.Expect(t, must(a.TrySend(refused, nil)), completed, "echo: hi")
+}
+
+func TestTheRateLimitIsEachCallersOwn(t *testing.T) {
+	t.Parallel()
+	_, s := harness.Pair(t, harness.With(twoCallers, harness.Env{"A2A_RATE_LIMIT": "2"}))
+	var err error
+	harness.Eventually(t, "the caller is refused", func() bool {
+		err = errorOf(s.As("X-Api-Key", "key-a").TryGet(unknownTask))
+		return harness.Code(err) != -32001
+	})
+	requireOverloaded(t, err, "A2A_RATE_LIMIT")
+	harness.Expect(t, s.As("X-Api-Key", "key-b").Send("hi"), completed, "echo: hi")
+}
+
+func TestAFullStoreEvictsFinishedTasksAndThenRefuses(t *testing.T) {
+	t.Parallel()
+	_, s := harness.Pair(t, harness.Env{"A2A_STORE_MAX_BYTES": "64KiB"})
+	paused, oldest := s.Send("ask"), s.Send("hi")
+	var err error
+	for tries := 0; err == nil && tries < 100; tries++ {
+		_, err = s.TrySend(harness.Message("ask "+strings.Repeat("x", 4000)), nil)
+	}
+	requireOverloaded(t, err, "A2A_STORE_MAX_BYTES")
+	harness.ExpectError(t, errorOf(s.TryGet(oldest.ID)), -32001)
+	same(t, "the number of evictions", s.Metric("a2a_store_evicted_tasks_total"), 1)
+	harness.Expect(t, s.Send("42", harness.To(paused)), completed, "echo: 42") // Answers are what makes room.
+}
+
+func TestSlowCallersAreCutOff(t *testing.T) {
+	t.Parallel()
+	_, s := harness.Pair(t, harness.Env{"A2A_CLIENT_TIMEOUT_SECONDS": "1"})
+	const start = "POST /a2a HTTP/1.1\r\nHost: localhost\r\n"
+	headers, body := dial(s, start), dial(s, start+"Content-Type: application/json\r\nContent-Length: 100\r\n\r\n{")
+	huge := dial(s, start+"Content-Type: application/json\r\nContent-Length: 99999999999\r\n\r\n")
+	same(t, "the reply to slow headers", string(must(io.ReadAll(headers))), "")
+	harness.ExpectWords(t, string(must(io.ReadAll(body))), "A2A_CLIENT_TIMEOUT_SECONDS")
+	harness.ExpectWords(t, string(must(io.ReadAll(huge))), "413", "A2A_MAX_BODY_BYTES")
+}
+
+func TestAnOversizedAnswerFailsItsTask(t *testing.T) {
+	t.Parallel()
+	_, s := harness.Pair(t, nil)
+	same(t, "the state", s.Send("big 17000000").Status.State, failed)
+}
+
+func TestWebPagesCannotUseAnOpenLoopbackListener(t *testing.T) {
+	t.Parallel()
+	agent, s := harness.Pair(t, nil)
+	const params = `{"message":{"messageId":"m","role":"ROLE_USER","parts":[{"text":"hi"}]}}`
+	for name, header := range map[string]harness.Header{
+		"a cross-origin post":   {"Origin": "https://page.example", "Sec-Fetch-Site": "cross-site", "Content-Type": "text/plain"},
+		"an older browser":      {"Origin": "https://page.example"},
+		"another local port":    {"Origin": "http://127.0.0.1:3000", "Sec-Fetch-Site": "same-site"},
+		"a rebound name's post": {"Host": "page.example:8420", "Origin": "http://page.example:8420", "Sec-Fetch-Site": "same-origin"},
+	} {
+		reply := rpc(s, header, "SendMessage", params)
+		same(t, name, []string{http.StatusText(reply.Status), reply.Header.Get("Access-Control-Allow-Origin")}, []string{"Forbidden", ""})
+		same(t, name+" to /drain", harness.Fetch(t, "GET", s.AdminURL+"/drain", header, "").Status, http.StatusForbidden)
+	}
+	same(t, "a rebound name's read", fetchCard(s, harness.Header{"Host": "page.example"}).Status, http.StatusForbidden)
+	same(t, "the number of calls", len(agent.Calls()), 0)
+	same(t, "the sidecar's own page", rpc(s, harness.Header{"Origin": s.URL, "Sec-Fetch-Site": "same-origin"}, "SendMessage", params).Status, http.StatusOK)
+}

@@ -1,0 +1,75 @@
+package e2e
+
+import (
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2a-sidecar/a2a-sidecar/test/harness"
+	"github.com/a2a-sidecar/a2a-sidecar/test/scripted"
+)
+
+func withID(id string) func(*a2a.Message) { return func(m *a2a.Message) { m.ID = id } }
+
+func TestARetryIsNotASecondJob(t *testing.T) {
+	t.Parallel()
+	agent, s := harness.Pair(t, twoCallers)
+	a, b := s.As("X-Api-Key", "key-a"), s.As("X-Api-Key", "key-b")
+	ids := make([]a2a.TaskID, 10)
+	var senders sync.WaitGroup
+	for n := range ids {
+		senders.Go(func() { ids[n] = must(a.TrySend(harness.Message("sleep 0.1", withID("m")), nil)).ID })
+	}
+	senders.Wait()
+	for _, id := range ids {
+		same(t, "the task", id, ids[0])
+	}
+	same(t, "a streamed retry's answer", a.Stream("sleep 0.1", withID("m")).Rest().Text, "echo: sleep 0.1")
+	same(t, "the number of calls", len(agent.Calls()), 1)
+
+	a.Send("other text", withID("m"))
+	a.Send("sleep 0.1", withID("m"), harness.Meta("note", "other metadata"))
+	b.Send("sleep 0.1", withID("m"))
+	same(t, "the number of calls after three new messages", len(agent.Calls()), 4)
+
+	paused := a.Send("ask")
+	for range 2 {
+		harness.Expect(t, a.Send("42", withID("answer"), harness.To(paused)), completed, "echo: 42")
+	}
+	same(t, "the number of calls after a retried answer", len(agent.Calls()), 6)
+}
+
+func TestStrangersWhoCopyAnExampleShareNoTask(t *testing.T) {
+	t.Parallel()
+	_, s := harness.Pair(t, nil)
+	for id, wantShared := range map[string]bool{"message-1": false, string(unknownTask): true} {
+		same(t, "whether two sends of "+id+" share a task", s.Send("hi", withID(id)).ID == s.Send("hi", withID(id)).ID, wantShared)
+	}
+}
+
+func TestAMessageIsNewAgainAfterTheWindow(t *testing.T) {
+	t.Parallel()
+	agent, s := harness.Pair(t, harness.Env{"A2A_DEDUPE_SECONDS": "1"})
+	message, began := harness.Message("hi"), time.Now()
+	first := must(s.TrySend(message, nil))
+	harness.Eventually(t, "the message makes a new task", func() bool { return must(s.TrySend(message, nil)).ID != first.ID })
+	same(t, "whether the window had passed", time.Since(began) >= time.Second, true)
+	same(t, "the number of calls", len(agent.Calls()), 2)
+	harness.Expect(t, s.Get(first.ID), completed, "echo: hi")
+}
+
+func TestOnlyATurnThatNeverArrivedFreesItsID(t *testing.T) {
+	t.Parallel()
+	agent, s := harness.Pair(t, nil)
+	arrived, lost := harness.Message("fail"), harness.Message("hi")
+	same(t, "a failed turn's retry", must(s.TrySend(arrived, nil)).ID, must(s.TrySend(arrived, nil)).ID)
+
+	agent.Stop()
+	harness.Eventually(t, "the agent is missed", func() bool { return s.Metric("a2a_agent_ready") == 0 })
+	harness.Expect(t, must(s.TrySend(lost, nil)), failed, "Agent processing failed")
+	harness.Serve(t, strings.TrimPrefix(agent.URL, "http://"), &scripted.Agent{})
+	harness.Expect(t, must(s.TrySend(lost, nil)), completed, "echo: hi")
+}
