@@ -38,6 +38,15 @@ type secret struct {
 	Prefix string `yaml:"prefix"`
 }
 
+// UnmarshalYAML leaves a pasted secret unread, so that the error can name its entry and the right form.
+func (s *secret) UnmarshalYAML(decode func(any) error) error {
+	if decode(new(string)) == nil {
+		return nil
+	}
+	type fields secret
+	return decode((*fields)(s))
+}
+
 func (s secret) read(folder string) (string, error) {
 	value, source := s.Value, "the value"
 	switch {
