@@ -147,7 +147,11 @@ func (t *tracker) outcome() Outcome {
 	if isPaused(t.status.State) {
 		outcome.Thread.Paused = t.id
 	}
-	if said := cmp.Or(t.status.Message, t.spoken); said != nil && len(t.artifacts.all) == 0 {
+	said := t.status.Message
+	if said == nil && t.status.State == a2a.TaskStateCompleted {
+		said = t.spoken
+	}
+	if said != nil && len(t.artifacts.all) == 0 {
 		t.artifacts.take(said)
 	}
 	outcome.Text, outcome.Parts = cmp.Or(t.artifacts.text(), outcome.Status), t.artifacts.parts()

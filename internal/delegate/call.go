@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -19,6 +20,9 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/adapter/remote"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 )
+
+// outcomes are how calls end, as the metric and the log spell them.
+var outcomes = []string{"completed", "input_required", "auth_required", "failed", "rejected", "canceled", "timeout", "refused", "error"}
 
 // result is a delegate's answer or question.
 type result struct {
@@ -66,7 +70,7 @@ func (h *Hub) call(ctx context.Context, r *request) (*result, *problem) {
 	if !stopped {
 		err = h.converse(ctx, r, p, answer)
 	}
-	outcome, level, fields := answer.State, slog.LevelInfo, []any{"delegate", r.delegate.name, "remote_task", answer.TaskID, "tied", p != nil}
+	outcome, level, fields := strings.ReplaceAll(answer.State, "-", "_"), slog.LevelInfo, []any{"delegate", r.delegate.name, "remote_task", answer.TaskID, "tied", p != nil}
 	failure := explain(ctx, r.delegate.name, err)
 	if failure != nil {
 		outcome, level, fields = failure.outcome, slog.LevelWarn, append(fields, "error", err)
@@ -121,7 +125,7 @@ func (h *Hub) converse(ctx context.Context, r *request, p *parent, answer *resul
 }
 
 func withQuestion(text, question string) string {
-	if question == "" || question == text {
+	if strings.HasSuffix(text, question) {
 		return text
 	}
 	return text + "\n" + question

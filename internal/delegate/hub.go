@@ -11,6 +11,7 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 	"github.com/a2a-sidecar/a2a-sidecar/adapter/remote"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 )
 
 // Options are a [Hub]'s policy.
@@ -37,6 +38,11 @@ type Hub struct {
 
 // NewHub wraps an agent's adapter.
 func NewHub(agent adapter.Adapter, options Options) *Hub {
+	for name := range options.Delegates {
+		for _, outcome := range outcomes {
+			telemetry.Delegations.WithLabelValues(name, outcome) // An alert would miss a series that is born at 1.
+		}
+	}
 	return &Hub{
 		Adapter: agent, options: options,
 		parents: newParents(), threads: threads{store: options.Store}, calls: make(chan struct{}, options.MaxCalls),
