@@ -28,3 +28,6 @@ type closed struct{}
 
 func (closed) Sent(string, string, []byte) {}
 func (closed) Received(string, string)     {}
+
+// Open reports whether the context has a tap, for callers that must encode what they show it.
+func Open(ctx context.Context) bool { return ctx.Value(key{}) != nil }
