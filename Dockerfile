@@ -11,7 +11,7 @@ WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
     go build -trimpath -ldflags "-s -w -X github.com/a2a-sidecar/a2a-sidecar/internal/version.stamp=$VERSION" \
-    -o /out/bin/ ./cmd/a2a-sidecar ./cmd/a2a-injector ./examples/agent
+    -o /out/bin/ ./cmd/a2a-sidecar ./cmd/a2a-injector ./examples/agent ./examples/delegation/concierge
 
 # An agent for the examples to run: --target example-agent
 FROM scratch AS example-agent
@@ -19,6 +19,13 @@ COPY --from=build /out/bin/agent /agent
 USER 65532:65532
 EXPOSE 8000
 ENTRYPOINT ["/agent", "-listen", ":8000"]
+
+# An agent that delegates to that one: --target example-concierge
+FROM scratch AS example-concierge
+COPY --from=build /out/bin/concierge /concierge
+USER 65532:65532
+EXPOSE 8000
+ENTRYPOINT ["/concierge", "-listen", ":8000"]
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
