@@ -51,10 +51,11 @@ func (p *plan) soleCandidate() string {
 
 func (p *plan) portOf(agent corev1.Container) (int32, error) {
 	ports := tcpPorts(agent)
-	number, _ := strconv.ParseUint(p.agentPort, 10, 16)
-	switch chosen := cmp.Or(int32(number), declaredPort(agent, p.agentPort)); {
-	case chosen != 0:
-		return chosen, nil
+	switch number, err := strconv.ParseUint(p.agentPort, 10, 16); {
+	case err == nil && number != 0:
+		return int32(number), nil
+	case declaredPort(agent, p.agentPort) != 0:
+		return declaredPort(agent, p.agentPort), nil
 	case p.agentPort != "":
 		return 0, fmt.Errorf("%sagent-port is %q: it must be a number, or the name of a port of the container %s", prefix, p.agentPort, agent.Name)
 	case len(ports) == 0:

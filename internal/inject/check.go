@@ -90,15 +90,21 @@ func (p *plan) checkSettings() (err error) {
 	}
 	maps.Copy(values, p.visible())
 	if p.config, err = config.Parse(values); err == nil && !unseen {
-		_, err = auth.New(p.config)
-	}
-	if err == nil && p.config.SecuritySchemes != "" {
-		_, err = card.NewBuilder(p.config, nil)
+		err = checkSecurity(p.config)
 	}
 	if err != nil {
 		return fmt.Errorf("the sidecar would not start: %w (a setting such as A2A_LOG_LEVEL is the annotation %[2]slog-level; secrets go in a Secret that %[2]ssettings-secret names)", err, prefix)
 	}
 	return p.checkFiles()
+}
+
+// checkSecurity builds what the sidecar builds from the auth settings, which contacts nobody.
+func checkSecurity(c *config.Config) error {
+	authenticator, err := auth.New(c)
+	if err == nil {
+		_, err = card.NewBuilder(c, authenticator.Schemes)
+	}
+	return err
 }
 
 func hasPassword(address *url.URL) bool {

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/inject"
 )
 
 // document is one part of a file. Unless it is changed, it is written as it was read.
@@ -105,7 +107,12 @@ func objectsIn(node *yaml.Node) (objects []*yaml.Node) {
 	if list == nil {
 		return []*yaml.Node{node}
 	}
+	kind := strings.TrimSuffix(scalar(node, "kind"), "List")
 	for _, item := range list.Content {
+		// The API's own lists, such as a PodList, leave the kind out of their items.
+		if kind != "" && item.Kind == yaml.MappingNode && child(item, "kind") == nil {
+			_ = apply(item, []inject.Operation{{Path: []string{"apiVersion"}, Value: scalar(node, "apiVersion")}, {Path: []string{"kind"}, Value: kind}})
+		}
 		objects = append(objects, objectsIn(item)...)
 	}
 	return objects

@@ -140,14 +140,14 @@ func (f *File) addServices(services []inject.Service) error {
 	for _, service := range services {
 		wanted[service.Metadata.Namespace+"/"+service.Metadata.Name] = true
 	}
-	var last *document
+	var last *document // The last that holds an injected workload.
 	for _, d := range f.documents {
+		if d.changed {
+			last = d
+		}
 		d.drop(func(object *yaml.Node) bool { return isOurService(object) && wanted[serviceKey(object)] })
 		for _, object := range d.objects() {
 			delete(wanted, serviceKey(object))
-		}
-		if d.root != nil {
-			last = d
 		}
 	}
 	for _, service := range services {

@@ -1,0 +1,221 @@
+package inject_test
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/inject"
+)
+
+const agent = "containers: [{name: agent, ports: [{containerPort: 8000}]}]"
+
+var defaults = map[string]string{"image": "sidecar:1", "auth-mode": "none"}
+
+// deployment takes flow-style YAML, in which a/ stands for the annotations' prefix.
+func deployment(annotations, spec string) string {
+	return strings.ReplaceAll(fmt.Sprintf(`{kind: Deployment, metadata: {name: orders}, spec: {template: {
+		metadata: {labels: {a/inject: "true"}, annotations: {%s}}, spec: {%s}}}}`, annotations, spec), "a/", "a2a-sidecar/")
+}
+
+func read(t *testing.T, text string) *inject.Workload {
+	t.Helper()
+	object, err := yaml.YAMLToJSON([]byte(strings.ReplaceAll(text, "\t", " ")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	workload, err := inject.Read(object)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return workload
+}
+
+// describe writes a result as lines that a test can look for.
+func describe(result inject.Result) string {
+	lines := slices.Clone(result.Warnings)
+	for _, operation := range result.Patch {
+		value := operation.Value
+		if list, ok := value.([]corev1.Container); ok {
+			value = list[0]
+		}
+		if sidecar, ok := value.(corev1.Container); ok {
+			for _, variable := range sidecar.Env {
+				lines = append(lines, variable.Name+"="+variable.Value)
+			}
+		}
+		text, _ := operation.MarshalJSON()
+		lines = append(lines, string(text))
+	}
+	return strings.Join(lines, "\n") + "\n"
+}
+
+func TestWhatFollowsFromThePod(t *testing.T) {
+	const two = "containers: [{name: logs, ports: [{containerPort: 2020}]}, {name: agent, ports: [{name: api, containerPort: 9000}, {containerPort: 9090}]}]"
+	// A word that starts with ! must be absent.
+	for name, test := range map[string]struct {
+		annotations, spec string
+		words             []string
+	}{
+		"the only TCP port":        {"", "containers: [{name: x, ports: [{containerPort: 53, protocol: UDP}, {containerPort: 3000}]}]", []string{"URL=http://127.0.0.1:3000\n"}},
+		"the port named http":      {"", "containers: [{name: x, ports: [{containerPort: 9090}, {name: http, containerPort: 80}]}]", []string{"URL=http://127.0.0.1:80\n"}},
+		"no port":                  {"", "containers: [{name: x}]", []string{"URL=http://127.0.0.1:8000\n", "8000 is assumed"}},
+		"a port's name":            {"a/agent-port: api", two, []string{"URL=http://127.0.0.1:9000\n", "/containers/1/lifecycle"}},
+		"an undeclared port":       {`a/agent-container: agent, a/agent-port: " 7000 "`, two, []string{"URL=http://127.0.0.1:7000\n", "/containers/1/lifecycle"}},
+		"a URL":                    {"a/agent-container: agent, a/agent-url: 'http://localhost:9000/v2'", two, []string{"URL=http://localhost:9000/v2\n"}},
+		"a mesh's proxy":           {"", "containers: [{name: linkerd-proxy}, {name: x}]", []string{"/containers/1/lifecycle"}},
+		"a longer turn":            {`a/task-timeout-seconds: "600"`, agent + ", terminationGracePeriodSeconds: 5", []string{`Seconds","value":650}`}},
+		"no grace":                 {"", agent + ", terminationGracePeriodSeconds: 0", []string{`Seconds","value":285}`}},
+		"the agent's own hook":     {"", "containers: [{name: x, lifecycle: {preStop: {sleep: {seconds: 9}}}}]", []string{"keeps its own preStop", `"path":"/drain"`, "!/containers/0/lifecycle"}},
+		"a plain container":        {"a/native: 'False'", agent, []string{"/containers/-", "!restartPolicy", "!sleep"}},
+		"a Pod that runs as root":  {"", agent + ", securityContext: {runAsUser: 0}", []string{`"runAsUser":65532`}},
+		"a Pod with its own user":  {"", agent + ", securityContext: {runAsUser: 1000}", []string{"!runAsUser"}},
+		"a smaller store":          {"a/store-size: 400Mi", agent, []string{"MAX_BYTES=104857600\n", `"sizeLimit":"400Mi"`}},
+		"the Pod's own emptyDir":   {"a/store-volume: tmp", agent + ", volumes: [{name: tmp, emptyDir: {sizeLimit: 100Mi}}]", []string{"MAX_BYTES=26214400\n", "!a2a-sidecar-store"}},
+		"a volume of root's":       {"a/store-volume: disk, a/store-size: 1Gi", agent + ", volumes: [{name: disk, ephemeral: {}}]", []string{"fsGroup"}},
+		"a limit on the disk":      {"", "containers: [{name: x, resources: {limits: {ephemeral-storage: 1Gi}}}]", []string{`"ephemeral-storage":"2Gi"`}},
+		"no memory limit":          {"a/memory-limit: none", agent, []string{"!limits"}},
+		"peers of one's own":       {"a/peers: 'mine:8422', a/settings-secret: s, a/auth-mode: none", agent, []string{"PEERS=mine:8422\n", "!has no peers"}},
+		"no peers":                 {"", agent, []string{"orders has no peers", "!A2A_PEER", "!a2a-sidecar~1workload"}},
+		"the host's network":       {"", agent + ", hostNetwork: true", []string{"open on the node"}},
+		"settings that are unseen": {"a/auth-mode: jwt, a/settings-configmap: 'a, b'", agent, []string{`{"configMapRef":{"name":"a"}},{"configMapRef":{"name":"b"}}`, "!A2A_AUTH_ISSUER", "!A2A_STORE="}},
+		"another tool's key":       {"example.com/adapter: x, sidecar.istio.io/port: x", agent, []string{"!A2A_ADAPTER"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			result, err := inject.Inject(read(t, deployment(test.annotations, test.spec)), inject.Options{Defaults: defaults})
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, word := range test.words {
+				if word, absent := strings.CutPrefix(word, "!"); strings.Contains(describe(result), word) == absent {
+					t.Errorf("%q (wanted absent: %t) in:\n%s", word, absent, describe(result))
+				}
+			}
+		})
+	}
+}
+
+func TestRefusalsSayWhatToChange(t *testing.T) {
+	for _, test := range []struct{ annotations, spec, words string }{
+		{"a/auth_mode: jwt", agent, "did you mean a2a-sidecar/auth-mode?"},
+		{"a/agentPort: '1'", agent, "did you mean a2a-sidecar/agent-port?"},
+		{"a/A2A_LOG_LEVEL: debug", agent, "did you mean a2a-sidecar/log-level?"},
+		{"a2a-sidecar.io/auth-mode: jwt", agent, "did you mean a2a-sidecar/auth-mode?"},
+		{"a/zzzzzzzzzz: x", agent, "lists them all"},
+		{"a/auth-api-keys: alice=hunter2", agent, "put A2A_AUTH_API_KEYS in a Secret"},
+		{"a/store: 'postgres://u:hunter2@db/x'", agent, "put A2A_STORE in a Secret"},
+		{"a/store: 'postgres://u:hunter2%@db/x'", agent, "put A2A_STORE in a Secret"},
+		{"a/listen: ':1'", agent, "use a2a-sidecar/port"},
+		{"a/node-id: aaaaaaaa", agent, "an id of its own"},
+		{"a/auth-mode: ''", agent, "set a2a-sidecar/auth-mode"},
+		{"a/auth-mode: apikey", agent, "must be one of"},
+		{"a/auth-mode: api_key", agent, "needs A2A_AUTH_API_KEYS"},
+		{"a/auth-mode: jwt, a/auth-issuer: 'https://x.invalid', a/auth-audience: x, a/auth-jwt-algorithms: none", agent, "A2A_AUTH_JWT_ALGORITHMS"},
+		{"a/settings-secret: s", agent, "would override"},
+		{"a/auth-mode: api_key, a/settings-secret: s, a/log-level: loud", agent, "A2A_LOG_LEVEL"},
+		{"a/security-schemes: '{'", agent, "A2A_SECURITY_SCHEMES"},
+		{"a/security: '['", agent, "A2A_SECURITY"},
+		{"a/peers: 'mine:8422'", agent, "A2A_PEER_SECRET"},
+		{"a/adapter: opneai", agent, "it must be gateway, openai"},
+		{"a/adapter: /etc/a2a-sidecar/maps/m.yaml", agent, "a2a-sidecar/files-configmap"},
+		{"a/delegates: /etc/a2a-sidecar/d.yaml, a/files-secret: d", agent, "/etc/a2a-sidecar/NAME/KEY"},
+		{"a/files-secret: x, a/files-configmap: x", agent, "twice"},
+		{"a/files-secret: ../x", agent, "names of objects"},
+		{"a/store: /tmp/tasks.db", agent, "the only folder"},
+		{"a/port: '8000'", agent, "port 8000, which the container agent has; set a2a-sidecar/port"},
+		{"a/port: '8421'", agent, "set a2a-sidecar/admin-port"},
+		{"a/port: '80'", agent, "from 1024"},
+		{"a/agent-port: '8421'", agent, "which the agent has"},
+		{"a/ext-proc-listen: ':8000'", agent, "set a2a-sidecar/ext-proc-listen"},
+		{"", agent + ", initContainers: [{name: x, restartPolicy: Always, ports: [{containerPort: 8420}]}]", "the container x has"},
+		{"", "containers: [{name: x, ports: [{name: a2a-admin, containerPort: 1}]}]", "rename it"},
+		{"", "containers: [{name: x}, {name: z}]", "one of: x, z"},
+		{"a/agent-container: agnet", agent, "one of: agent"},
+		{"", "containers: [{name: x, ports: [{containerPort: 1}, {containerPort: 2}]}]", "several ports"},
+		{"a/agent-port: '80000'", agent, "a2a-sidecar/agent-port is"},
+		{"a/memory-limit: 512m", agent, "at least 32Mi"},
+		{"a/memory-request: 1Gi", agent, "above a2a-sidecar/memory-limit"},
+		{"a/store-max-bytes: 1GiB", agent, "raise a2a-sidecar/store-size"},
+		{"a/store: memory, a/store-max-bytes: 200MiB", agent, "raise a2a-sidecar/memory-limit"},
+		{"a/store-volume: disk", agent, "one of the Pod's volumes"},
+		{"a/store-volume: disk", agent + ", volumes: [{name: disk, configMap: {}}]", "read-only"},
+		{"a/store-volume: disk", agent + ", volumes: [{name: disk, ephemeral: {}}]", "set a2a-sidecar/store-size"},
+		{"a/store-volume: disk, a/store-size: 2Gi", agent + ", volumes: [{name: disk, emptyDir: {sizeLimit: 1Gi}}]", "has only 1Gi"},
+		{"a/store-volume: disk, a/store-size: 1Gi", agent + ", volumes: [{name: disk, persistentVolumeClaim: {}}]", "Recreate"},
+		{"", agent + ", volumes: [{name: a2a-sidecar-store}]", "rename it"},
+		{"a/native: 'false'", agent + ", restartPolicy: Never", "ever finishing"},
+		{"a/native: maybe", agent, "true or false"},
+		{"a/drain-token: short", agent, "16 or more"},
+		{"a/workload: $(X)", agent, "set a2a-sidecar/workload"},
+		{"", agent + ", os: {name: windows}", "does not run on windows"},
+	} {
+		_, err := inject.Inject(read(t, deployment(test.annotations, test.spec)), inject.Options{Defaults: defaults})
+		if err == nil || !strings.Contains(err.Error(), test.words) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("{%s} {%s} gave %v, want %q", test.annotations, test.spec, err, test.words)
+		}
+	}
+}
+
+func TestNearMissesAreNamed(t *testing.T) {
+	labelled := deployment("", agent)
+	for text, words := range map[string]string{
+		strings.Replace(labelled, `"true"`, "enabled", 1):                                                          `set it to "true"`,
+		strings.Replace(labelled, `"true"`, `"false"`, 1):                                                          "",
+		`{kind: Job, metadata: {labels: {a2a-sidecar/inject: "true"}}, spec: {template: {spec: {` + agent + `}}}}`: "move it to spec.template.metadata.labels",
+	} {
+		result, err := inject.Inject(read(t, text), inject.Options{Defaults: defaults})
+		if warned := strings.Join(result.Warnings, ""); err != nil || result.Patch != nil || !strings.Contains(warned, words) || words == "" && warned != "" {
+			t.Errorf("%s gave %+v and %v", text, result, err)
+		}
+	}
+	misplaced := strings.Replace(labelled, "name: orders", "name: orders, annotations: {a2a-sidecar/auth-mode: jwt}", 1)
+	if _, err := inject.Inject(read(t, misplaced), inject.Options{Defaults: defaults}); !strings.Contains(fmt.Sprint(err), "move it to spec.template.metadata.annotations") {
+		t.Errorf("an annotation on the Deployment itself gave %v", err)
+	}
+}
+
+func TestAPodIsNamedForItsWorkload(t *testing.T) {
+	for _, metadata := range []string{
+		"name: orders",
+		"generateName: orders-",
+		"labels: {pod-template-hash: 5d8f}, ownerReferences: [{kind: ReplicaSet, name: orders-5d8f, controller: true}]",
+		"labels: {rollouts-pod-template-hash: 5d8f}, ownerReferences: [{kind: ReplicaSet, name: orders-5d8f, controller: true}]",
+		"name: orders-0, ownerReferences: [{kind: StatefulSet, name: orders, controller: true}]",
+		"ownerReferences: [{kind: Job, name: orders-29123456, controller: true}]",
+		"name: other, annotations: {a2a-sidecar/workload: orders}",
+	} {
+		if name := read(t, "{kind: Pod, metadata: {"+metadata+"}, spec: {"+agent+"}}").Name; name != "orders" {
+			t.Errorf("%s gave %q", metadata, name)
+		}
+	}
+}
+
+func TestARepeatableTokenDependsOnTheWholePod(t *testing.T) {
+	results := map[string]string{}
+	for _, spec := range []string{agent, agent, agent + ", serviceAccountName: other"} {
+		result, _ := inject.Inject(read(t, deployment("", spec)), inject.Options{Defaults: defaults, Repeatable: true})
+		results[describe(result)] = spec
+	}
+	if diff := cmp.Diff([]string{agent, agent + ", serviceAccountName: other"}, slices.Sorted(maps.Values(results))); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestTheManualNamesEveryAnnotation(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/kubernetes.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range inject.OwnAnnotations() {
+		if !strings.Contains(string(manual), "`"+name+"`") {
+			t.Errorf("docs/kubernetes.md lacks %s", name)
+		}
+	}
+}

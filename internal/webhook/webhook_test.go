@@ -1,0 +1,61 @@
+package webhook_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	admissionv1 "k8s.io/api/admission/v1"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/webhook"
+)
+
+const podTemplate = `"metadata": {"name": "orders", "labels": {"a2a-sidecar/inject": "true"}, "annotations": {%s}},
+	"spec": {"containers": [{"name": "agent", "ports": [{"containerPort": 8000}]}]}`
+
+func post(body string) *httptest.ResponseRecorder {
+	hook := webhook.Webhook{Defaults: map[string]string{"image": "sidecar:1", "auth-mode": "none"}, Workloads: map[string]int{"shop/orders": 9000}}
+	response := httptest.NewRecorder()
+	hook.Handler().ServeHTTP(response, httptest.NewRequest(http.MethodPost, "/inject", strings.NewReader(body)))
+	return response
+}
+
+func TestReviews(t *testing.T) {
+	pod := func(annotations string) string { return fmt.Sprintf(`{"kind": "Pod", `+podTemplate+`}`, annotations) }
+	deployment := fmt.Sprintf(`{"kind": "Deployment", "metadata": {"name": "orders"}, "spec": {"template": {`+podTemplate+`}}}`, "")
+	for name, test := range map[string]struct {
+		namespace, object string
+		allowed, patched  bool
+		words             string
+	}{
+		"a listed Pod":           {"shop", pod(""), true, true, `"orders-a2a-peers:8422"`},
+		"its Service's port":     {"shop", pod(""), true, true, `":9000"`},
+		"another port":           {"shop", pod(`"a2a-sidecar/port": "9001"`), false, false, "its Service sends to 9000"},
+		"a namesake":             {"other", pod(""), true, true, "has no peers"},
+		"a Deployment":           {"other", deployment, true, false, "has no peers"},
+		"a bad setting":          {"shop", pod(`"a2a-sidecar/console": "no!"`), false, false, "Pod orders: the sidecar would not start"},
+		"an object with no Pods": {"shop", `{"kind": "ConfigMap"}`, true, false, ""},
+	} {
+		var review admissionv1.AdmissionReview
+		body := post(fmt.Sprintf(`{"kind": "AdmissionReview", "request": {"uid": "7", "operation": "CREATE", "namespace": %q, "object": %s}}`, test.namespace, test.object)).Body
+		if err := json.Unmarshal(body.Bytes(), &review); err != nil {
+			t.Fatalf("%s: %v in %s", name, err, body)
+		}
+		got := review.Response
+		said := fmt.Sprint(string(got.Patch), got.Warnings, got.Result)
+		if got.UID != "7" || got.Allowed != test.allowed || (got.Patch != nil) != test.patched || !strings.Contains(said, test.words) {
+			t.Errorf("%s: allowed is %t, with %s", name, got.Allowed, said)
+		}
+	}
+}
+
+func TestWhatIsNoReviewIsRefused(t *testing.T) {
+	for _, body := range []string{"", "{}", `{"request": {"uid": "` + strings.Repeat("7", 8<<20) + `"}}`} {
+		if code := post(body).Code; code != http.StatusBadRequest {
+			t.Errorf("%.20q got %d", body, code)
+		}
+	}
+}

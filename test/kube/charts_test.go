@@ -1,0 +1,157 @@
+//go:build servers
+
+package kube
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/a2a-sidecar/a2a-sidecar/test/harness"
+)
+
+// exampleChart returns a copy of the example chart, with its dependency in place.
+func exampleChart(t *testing.T) string {
+	t.Helper()
+	root := t.TempDir()
+	for _, chart := range []string{"examples/chart", "charts/a2a-sidecar"} {
+		if err := os.CopyFS(filepath.Join(root, chart), os.DirFS(harness.Root(chart))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	helm(t, "dependency", "update", filepath.Join(root, "examples/chart")).must(t)
+	return filepath.Join(root, "examples/chart")
+}
+
+func renderExample(t *testing.T, chart, values string) outcome {
+	t.Helper()
+	return helm(t, "template", "orders", chart, "-f", writeFile(t, filepath.Join(t.TempDir(), "values.yaml"), []byte("a2a-sidecar: "+values)))
+}
+
+func renderInjector(t *testing.T, values string) outcome {
+	t.Helper()
+	return helm(t, "template", "a2a-injector", harness.Root("charts/a2a-injector"), "-n", "a2a-system", "--set", "image.repository="+repository+",authMode=none,"+values)
+}
+
+// sidecarServices leaves out the webhook's own.
+func sidecarServices(t *testing.T, manifest string) map[string]corev1.ServiceSpec {
+	t.Helper()
+	specs := map[string]corev1.ServiceSpec{}
+	for _, service := range objectsOf[corev1.Service](t, manifest, "Service") {
+		specs[service.Name] = service.Spec
+	}
+	delete(specs, "a2a-injector")
+	return specs
+}
+
+func TestAllWaysGiveTheSamePodAndServices(t *testing.T) {
+	chart := exampleChart(t)
+	for name, test := range map[string]struct {
+		values      string
+		annotations []string
+	}{
+		"the defaults":      {"{}", nil},
+		"a plain container": {"{native: false}", []string{`native: "false"`}},
+		"a store in memory": {"{settings: {A2A_STORE: memory}}", []string{"store: memory"}},
+		"many choices": {
+			`{port: 9000, adminPort: 9001, peerPort: 9002, workload: desk, store: {size: 8Gi}, resources: {limits: {cpu: "1"}},
+			  settingsFrom: {configMaps: [tuning]}, files: {configMaps: [maps], secrets: [keys]},
+			  settings: {A2A_ADAPTER: /etc/a2a-sidecar/maps/m.yaml, A2A_TASK_TIMEOUT_SECONDS: 600, A2A_MAX_BODY_BYTES: 20000000, A2A_CONSOLE: false, A2A_CARD_DESCRIPTION: "$(HOME): \"on\""}}`,
+			[]string{`port: "9000"`, `admin-port: "9001"`, `peer-port: "9002"`, "workload: desk", "store-size: 8Gi", `cpu-limit: "1"`,
+				"settings-configmap: tuning", "files-configmap: maps", "files-secret: keys", "adapter: /etc/a2a-sidecar/maps/m.yaml",
+				`task-timeout-seconds: "600"`, `max-body-bytes: "20000000"`, `console: "false"`, `card-description: '$(HOME): "on"'`},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			fromChart := renderExample(t, chart, strings.ReplaceAll(test.values, "\t", "")).must(t)
+			pod := deploymentIn(t, fromChart).Spec.Template.Spec
+			_, token, _ := strings.Cut(pod.Containers[0].Lifecycle.PreStop.HTTPGet.HTTPHeaders[0].Value, " ")
+			fromCommand := injected(t, example(t, append(test.annotations, `drain-token: "`+token+`"`)...))
+			if diff := cmp.Diff(deploymentIn(t, fromCommand).Spec.Template.Spec, pod); diff != "" {
+				t.Errorf("the Pods differ (-injector +chart):\n%s", diff)
+			}
+			if diff := cmp.Diff(sidecarServices(t, fromCommand), sidecarServices(t, fromChart)); diff != "" {
+				t.Errorf("the Services differ (-injector +chart):\n%s", diff)
+			}
+		})
+	}
+
+	listed := renderInjector(t, "workloads[0].namespace=shop,workloads[0].name=orders,workloads[0].port=9000").must(t)
+	if diff := cmp.Diff(sidecarServices(t, injected(t, example(t, `port: "9000"`))), sidecarServices(t, listed)); diff != "" {
+		t.Errorf("the Services differ (-command +injector chart):\n%s", diff)
+	}
+}
+
+func TestChartsRefuseBadValues(t *testing.T) {
+	chart := exampleChart(t)
+	for values, words := range map[string]string{
+		`{authMode: ""}`:                    "api_key",
+		"{agentPort: 8421}":                 "must all differ",
+		"{workload: Orders.v2}":             "set workload",
+		"{store: {size: 2G}}":               "size",
+		"{settings: {A2A_AUTH_MODE: none}}": "authMode",
+		"{setings: {}}":                     "setings",
+	} {
+		renderExample(t, chart, values).mustFail(t, words)
+	}
+	for values, words := range map[string]string{
+		"authMode=":                 "api_key",
+		"workloads[0].name=orders":  "namespace",
+		"certificate.source=secret": "certificate.secretName",
+		"certificate.source=secret,certificate.secretName=own": "certificate.caBundle",
+	} {
+		renderInjector(t, values).mustFail(t, words)
+	}
+}
+
+func TestRenderingsWithoutAClusterCanBeRepeatable(t *testing.T) {
+	chart := exampleChart(t)
+	const values = "certificate.source=cert-manager,workloads[0].namespace=shop,workloads[0].name=orders,workloads[0].createSecret=false"
+	rendered := renderInjector(t, values).must(t)
+	if rendered != renderInjector(t, values).must(t) {
+		t.Error("two renderings of the injector chart differ")
+	}
+	if first := renderExample(t, chart, "{createSecret: false}").must(t); first != renderExample(t, chart, "{createSecret: false}").must(t) {
+		t.Error("two renderings of the library chart differ")
+	}
+
+	type certificate struct {
+		Metadata metav1.ObjectMeta
+		Spec     struct {
+			SecretName string
+			DNSNames   []string
+		}
+	}
+	issued := objectsOf[certificate](t, rendered, "Certificate")[0]
+	configuration := objectsOf[admissionv1.MutatingWebhookConfiguration](t, rendered, "MutatingWebhookConfiguration")[0]
+	service := configuration.Webhooks[0].ClientConfig.Service
+	got := []string{issued.Metadata.Namespace + "/" + issued.Metadata.Name, issued.Spec.SecretName, issued.Spec.DNSNames[0]}
+	want := []string{configuration.Annotations["cert-manager.io/inject-ca-from"], deploymentIn(t, rendered).Spec.Template.Spec.Volumes[0].Secret.SecretName, service.Name + "." + service.Namespace + ".svc"}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("the Certificate is not the one that the webhook uses:\n%s", diff)
+	}
+}
+
+func TestPodMonitorsScrapeTheAdminPort(t *testing.T) {
+	type podMonitor struct {
+		Spec struct {
+			Selector            metav1.LabelSelector
+			PodMetricsEndpoints []struct{ Port string }
+		}
+	}
+	library := renderExample(t, exampleChart(t), "{podMonitor: {enabled: true}}").must(t)
+	for monitored, manifest := range map[string]string{library: library, injected(t, example(t)): renderInjector(t, "podMonitor.enabled=true").must(t)} {
+		pod, monitor := deploymentIn(t, monitored).Spec.Template, objectsOf[podMonitor](t, manifest, "PodMonitor")[0].Spec
+		admin := corev1.ContainerPort{Name: monitor.PodMetricsEndpoints[0].Port, ContainerPort: 8421}
+		if !labels.SelectorFromSet(monitor.Selector.MatchLabels).Matches(labels.Set(pod.Labels)) || pod.Spec.InitContainers[0].Ports[1] != admin {
+			t.Errorf("%+v misses the Pod with %v and %v", monitor, pod.Labels, pod.Spec.InitContainers[0].Ports)
+		}
+	}
+}
