@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Builds a release: an archive for each platform, the packaged charts, and their checksums.
 set -euo pipefail
+shopt -s nullglob
 
 version=${1-}
 version=${version#v}

@@ -13,12 +13,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/a2a-sidecar/a2a-sidecar/adapter/mapping"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/auth"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/card"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/config"
 )
 
-var namedAdapters = []string{"gateway", "openai", "openai-responses", "ag-ui", "langgraph", "a2a"}
+const mountedFile = "a file " + filesRoot + "NAME/KEY, with NAME in " + prefix + "files-configmap or " + prefix + "files-secret"
 
 // standIns take the place of required settings that may be in a ConfigMap or a Secret,
 // which admission cannot read.
@@ -92,10 +93,7 @@ func (p *plan) checkSettings() (err error) {
 	if p.config, err = config.Parse(values); err == nil && !unseen {
 		err = checkSecurity(p.config)
 	}
-	if err != nil {
-		return fmt.Errorf("the sidecar would not start: %w (a setting such as A2A_LOG_LEVEL is the annotation %[2]slog-level; secrets go in a Secret that %[2]ssettings-secret names)", err, prefix)
-	}
-	return p.checkFiles()
+	return wouldNotStart(err)
 }
 
 // checkSecurity builds what the sidecar builds from the auth settings, which contacts nobody.
@@ -118,16 +116,43 @@ func (p *plan) checkFiles() error {
 	if c.Store != "" && !c.SharedStore() && !strings.EqualFold(c.Store, "memory") && !strings.HasPrefix(path.Clean(c.Store), storePath+"/") {
 		return fmt.Errorf("%sstore is %q: it must be memory, a postgres:// URL, or a file in %s, the only folder that the sidecar can write to", prefix, c.Store, storePath)
 	}
-	files := map[string]string{"adapter": c.Adapter, "delegates": c.Delegates, "tls-cert-file": c.TLSCertFile, "tls-key-file": c.TLSKeyFile}
-	for _, annotation := range slices.Sorted(maps.Keys(files)) {
-		file, others := files[annotation], ""
-		if annotation == "adapter" {
-			others = strings.Join(namedAdapters, ", ") + ", or "
-		}
-		mounted := slices.ContainsFunc(p.files, func(volume corev1.Volume) bool { return path.Dir(file) == folderOf(volume) })
-		if file != "" && !mounted && (others == "" || !slices.Contains(namedAdapters, file)) {
-			return fmt.Errorf("%[1]s%[2]s is %[3]q: it must be %[4]sa file %[5]sNAME/KEY, with NAME in %[1]sfiles-configmap or %[1]sfiles-secret", prefix, annotation, file, others, filesRoot)
+	for _, file := range [][2]string{{"delegates", c.Delegates}, {"tls-cert-file", c.TLSCertFile}, {"tls-key-file", c.TLSKeyFile}} {
+		if annotation, name := file[0], file[1]; name != "" && !p.mounts(name) {
+			return fmt.Errorf("%s%s is %q: it must be %s", prefix, annotation, name, mountedFile)
 		}
 	}
 	return nil
+}
+
+func (p *plan) mounts(file string) bool {
+	return slices.ContainsFunc(p.files, func(volume corev1.Volume) bool { return path.Dir(file) == folderOf(volume) })
+}
+
+// checkAdapter compiles a preset with its variables. A mapping file cannot be seen.
+func (p *plan) checkAdapter() error {
+	c := p.config
+	source, isPreset := mapping.Preset(c.Adapter)
+	switch name := strings.ToLower(c.Adapter); {
+	case name == "a2a" && len(c.PinnedFields) > 0:
+		return errors.New("the adapter a2a passes messages on whole; remove " + prefix + "pinned-fields")
+	case name == "gateway" || name == "a2a" || p.mounts(c.Adapter):
+		return nil
+	case !isPreset:
+		return fmt.Errorf("%sadapter is %q: it must be gateway, %s, a2a, or %s", prefix, c.Adapter, strings.Join(mapping.Presets(), ", "), mountedFile)
+	case len(c.MappingVars) == 0 && len(p.settingsFrom) > 0:
+		return nil
+	}
+	vars := map[string]string{}
+	for _, pair := range c.MappingVars {
+		vars[pair.Name] = pair.Value
+	}
+	_, err := mapping.New(mapping.Options{URL: c.AgentURL.Base(), Name: c.Adapter, Source: source, Vars: vars, Pins: len(c.PinnedFields) > 0})
+	return wouldNotStart(err)
+}
+
+func wouldNotStart(cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return fmt.Errorf("the sidecar would not start: %w (a setting such as A2A_LOG_LEVEL is the annotation %[2]slog-level; secrets go in a Secret that %[2]ssettings-secret names)", cause, prefix)
 }

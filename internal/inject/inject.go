@@ -78,7 +78,7 @@ func Inject(w *Workload, options Options) (Result, error) {
 		return Result{}, nil
 	}
 	p := &plan{Workload: w, Options: options}
-	for _, step := range []func() error{p.readAnnotations, p.checkPod, p.findAgent, p.placeStore, p.addSettings, p.checkSettings, p.checkPorts} {
+	for _, step := range []func() error{p.readAnnotations, p.checkPod, p.findAgent, p.placeStore, p.addSettings, p.checkSettings, p.checkAdapter, p.checkFiles, p.checkPorts} {
 		if err := step(); err != nil {
 			return Result{}, err
 		}

@@ -86,6 +86,7 @@ func TestWhatFollowsFromThePod(t *testing.T) {
 		"no peers":                 {"", agent, []string{"orders has no peers", "!A2A_PEER", "!a2a-sidecar~1workload"}},
 		"the host's network":       {"", agent + ", hostNetwork: true", []string{"open on the node"}},
 		"settings that are unseen": {"a/auth-mode: jwt, a/settings-configmap: 'a, b'", agent, []string{`{"configMapRef":{"name":"a"}},{"configMapRef":{"name":"b"}}`, "!A2A_AUTH_ISSUER", "!A2A_STORE="}},
+		"a preset":                 {"a/adapter: OpenAI, a/mapping-vars: model=m", agent, []string{"ADAPTER=OpenAI\n"}},
 		"another tool's key":       {"example.com/adapter: x, sidecar.istio.io/port: x", agent, []string{"!A2A_ADAPTER"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -123,7 +124,9 @@ func TestRefusalsSayWhatToChange(t *testing.T) {
 		{"a/security-schemes: '{'", agent, "A2A_SECURITY_SCHEMES"},
 		{"a/security: '['", agent, "A2A_SECURITY"},
 		{"a/peers: 'mine:8422'", agent, "A2A_PEER_SECRET"},
-		{"a/adapter: opneai", agent, "it must be gateway, openai"},
+		{"a/adapter: opneai", agent, "it must be gateway, ag-ui"},
+		{"a/adapter: openai, a/mapping-vars: modle=x", agent, "modle"},
+		{"a/adapter: a2a, a/pinned-fields: k=sub, a/auth-mode: jwt, a/settings-secret: s", agent, "remove a2a-sidecar/pinned-fields"},
 		{"a/adapter: /etc/a2a-sidecar/maps/m.yaml", agent, "a2a-sidecar/files-configmap"},
 		{"a/delegates: /etc/a2a-sidecar/d.yaml, a/files-secret: d", agent, "/etc/a2a-sidecar/NAME/KEY"},
 		{"a/files-secret: x, a/files-configmap: x", agent, "twice"},

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
 	"strings"
 
@@ -41,16 +42,18 @@ func Read(object []byte) (*Workload, error) {
 
 	w := &Workload{Kind: kind.Kind, podPath: path}
 	var outer struct {
-		Metadata metav1.ObjectMeta
+		Metadata metav1.ObjectMeta `json:"metadata"`
 		Spec     struct {
-			Replicas             int
+			Replicas             int `json:"replicas"`
 			Strategy             struct{ Type appsv1.DeploymentStrategyType }
 			VolumeClaimTemplates []corev1.PersistentVolumeClaim
-		}
+		} `json:"spec"`
 	}
 	err := cmp.Or(json.Unmarshal(object, &outer), json.Unmarshal(descend(object, path...), &w.pod))
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		err = fmt.Errorf(`%s holds a %s where Kubernetes wants the type %s; labels and annotations need quotes, as in "true" and "8000"`, wrong.Field, wrong.Value, wrong.Type)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Type.Kind() == reflect.String {
+		err = fmt.Errorf(`%s holds a %s where Kubernetes wants text; values such as "true" and "8000" need quotes`, wrong.Field, wrong.Value)
+	} else if ok {
+		err = fmt.Errorf("%s holds a %s where Kubernetes wants the type %s", wrong.Field, wrong.Value, wrong.Type)
 	}
 	w.meta, w.Namespace, w.claims = outer.Metadata, outer.Metadata.Namespace, outer.Spec.VolumeClaimTemplates
 	w.overlaps = outer.Spec.Replicas > 1 || w.Kind == "Deployment" && outer.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType
