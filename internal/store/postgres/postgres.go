@@ -2,6 +2,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,6 +56,8 @@ func Open(url, scope string, maxBytes int64) (*Store, error) {
 		config.MaxConns = defaultConnections
 	}
 	config.ConnConfig.ConnectTimeout = connectLimit
+	parameters := config.ConnConfig.RuntimeParams
+	parameters["application_name"] = cmp.Or(parameters["application_name"], "a2a-sidecar")
 	pool, err := pgxpool.NewWithConfig(context.Background(), config)
 	if err != nil {
 		return nil, err
