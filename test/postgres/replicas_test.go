@@ -22,7 +22,7 @@ func TestAnyReplicaAnswers(t *testing.T) {
 	for name, env := range map[string]harness.Env{"with peers": nil, "without peers": withoutPeers} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			env = harness.With(env, harness.Env{"A2A_PUSH_ALLOWED_HOSTS": "127.0.0.1"})
+			env = harness.With(env, replicas.WithPush)
 			c, all := replicas.Start(t, 2, harness.With(settings(harness.StartPostgres(t)), env))
 			replicas.FollowFromAnother(t, all[0], all[1])
 			replicas.RetryEverywhere(t, c)

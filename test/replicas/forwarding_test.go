@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/a2aproject/a2a-go/v2/a2aclient"
 	a2apb "github.com/a2aproject/a2a-go/v2/a2apb/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
@@ -19,66 +17,23 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/test/harness"
 )
 
-var withPush = harness.Env{"A2A_PUSH_ALLOWED_HOSTS": "127.0.0.1"}
-
-func must[T any](result T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return result
-	}
-}
-
 func TestEveryMethodIsForwardedOnEveryBinding(t *testing.T) {
 	t.Parallel()
-	_, all := Start(t, 2, withPush)
-	receiver, _ := harness.Serve(t, "127.0.0.1:0", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
-	for i, binding := range harness.Bindings {
+	_, all := Start(t, 2, WithPush)
+	for _, binding := range harness.Bindings {
 		t.Run(binding.String(), func(t *testing.T) {
-			owner, in, gate := all[0], all[0].Conversation(), fmt.Sprint("gate", i)
-			client, ctx := binding.Dial(t, all[1].URL, Alice), t.Context()
+			client, in := binding.Dial(t, all[1].URL, Alice), all[0].Conversation()
 			before := Forwarded(all[1:])
-
-			paused, _ := must(client.SendMessage(ctx, &a2a.SendMessageRequest{Message: harness.Message("ask", in)}))(t).(*a2a.Task)
-			harness.Expect(t, paused, a2a.TaskStateInputRequired, "Which order?")
-			harness.Expect(t, must(client.GetTask(ctx, &a2a.GetTaskRequest{ID: paused.ID}))(t), a2a.TaskStateInputRequired, "Which order?")
-			usePushConfigs(t, client, paused.ID, receiver)
-
-			answer := &a2a.SendMessageRequest{Message: harness.Message("hold "+gate, harness.To(paused))}
-			sent := harness.Open(t, client.SendStreamingMessage(ctx, answer)).UntilMilestone("workflow.started")
-			subscribed := harness.Open(t, client.SubscribeToTask(ctx, &a2a.SubscribeToTaskRequest{ID: paused.ID}))
-			owner.Agent.Release(gate)
-			for _, stream := range []*harness.Stream{sent.Rest(), subscribed.Rest()} {
-				if stream.Task.Status.State != a2a.TaskStateCompleted || stream.Text != "echo: hold "+gate {
-					t.Errorf("a stream ended as %s with %q", stream.Task.Status.State, stream.Text)
-				}
-			}
-
-			harness.Expect(t, must(client.CancelTask(ctx, &a2a.CancelTaskRequest{ID: owner.Send("ask", in).ID}))(t), a2a.TaskStateCanceled, "")
-			if _, err := client.CancelTask(ctx, &a2a.CancelTaskRequest{ID: paused.ID}); err == nil || !strings.Contains(err.Error(), "finished already") {
-				t.Errorf("the owner's refusal arrived as %v", err)
-			}
+			paused, _ := must(client.SendMessage(t.Context(), &a2a.SendMessageRequest{Message: harness.Message("ask", in)}))(t).(*a2a.Task)
+			UseEveryTaskMethod(t, client, all[0], paused, all[0].Send("ask", in))
 			// A forwarded stream is counted once it is over, which its last event can outrun.
 			harness.Eventually(t, "all ten calls count as forwarded", func() bool { return Forwarded(all[1:])-before == 10 })
 			if binding.Lists() {
-				if list := must(client.ListTasks(ctx, &a2a.ListTasksRequest{ContextID: paused.ContextID}))(t); len(list.Tasks) != 3 {
+				if list := must(client.ListTasks(t.Context(), &a2a.ListTasksRequest{ContextID: paused.ContextID}))(t); len(list.Tasks) != 3 {
 					t.Errorf("the conversation lists %d tasks, want 3", len(list.Tasks))
 				}
 			}
 		})
-	}
-}
-
-func usePushConfigs(t *testing.T, client *a2aclient.Client, id a2a.TaskID, receiver string) {
-	ctx := t.Context()
-	created := must(client.CreateTaskPushConfig(ctx, &a2a.PushConfig{TaskID: id, ID: "hook", URL: receiver}))(t)
-	got := must(client.GetTaskPushConfig(ctx, &a2a.GetTaskPushConfigRequest{TaskID: id, ID: created.ID}))(t)
-	listed := must(client.ListTaskPushConfigs(ctx, &a2a.ListTaskPushConfigRequest{TaskID: id}))(t)
-	err := client.DeleteTaskPushConfig(ctx, &a2a.DeleteTaskPushConfigRequest{TaskID: id, ID: created.ID})
-	if got.URL != receiver || len(listed) != 1 || err != nil {
-		t.Errorf("got the configuration %+v, the list %v, and on deleting the error %v", got, listed, err)
 	}
 }
 
@@ -170,7 +125,7 @@ func TestARetryOnAnyReplicaIsOneJob(t *testing.T) {
 
 func TestNoReplicaShowsATaskToAnotherCaller(t *testing.T) {
 	t.Parallel()
-	_, all := Start(t, 2, withPush)
+	_, all := Start(t, 2, WithPush)
 	PryEverywhere(t, all)
 }
 

@@ -84,7 +84,7 @@ func RetryEverywhere(t *testing.T, c *Cluster) {
 }
 
 // PryEverywhere has Bob try every method on Alice's running task, on every replica.
-// The replicas must allow push notifications to 127.0.0.1.
+// The replicas need [WithPush].
 func PryEverywhere(t *testing.T, all []*Replica) {
 	task := all[0].Async("hold private", all[0].Conversation())
 	unknown := task.ID[:24] + "000000000000"
