@@ -12,6 +12,7 @@ import (
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/native"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/tap"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
 
@@ -54,7 +55,7 @@ func (a *Adapter) subscribe(ctx context.Context, known *catalog, target adapter.
 			return
 		}
 		defer response.Body.Close()
-		if empty := s.relay(response.Body, turn.ID, emit); empty && known.memoryStore && ctx.Err() == nil {
+		if empty := s.relay(ctx, response.Body, turn.ID, emit); empty && known.memoryStore && ctx.Err() == nil {
 			known.silent.Store(true)
 		}
 	}()
@@ -71,7 +72,7 @@ func (a *Adapter) subscribe(ctx context.Context, known *catalog, target adapter.
 
 // relay emits the events from our flow.start to the end of that flow. Earlier turns are
 // replayed both before and after "connected", and most events carry no message id.
-func (s *subscription) relay(body io.Reader, messageID string, emit func(adapter.Event)) (empty bool) {
+func (s *subscription) relay(ctx context.Context, body io.Reader, messageID string, emit func(adapter.Event)) (empty bool) {
 	connect := sync.OnceFunc(func() { close(s.connected) })
 	respond := sync.OnceFunc(func() { close(s.responded) })
 	empty, ours := true, false
@@ -93,6 +94,7 @@ func (s *subscription) relay(body io.Reader, messageID string, emit func(adapter
 			continue
 		}
 
+		tap.From(ctx).Received(event.Type, event.Data)
 		milestone := adapter.Milestone{Name: event.Type, Payload: []byte(event.Data)}
 		if !wire.Valid(milestone.Payload) {
 			milestone.Payload = nil // The agent splits its JSON at U+2028 and the like.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/native"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/tap"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
 
@@ -71,6 +72,7 @@ func (a *Adapter) Run(ctx context.Context, turn *adapter.Turn, emit func(adapter
 		defer events.close()
 		request.Path += "/sse" // The same blocking call, but it also produces events.
 	}
+	tap.From(ctx).Sent(request.Method, request.Path, body)
 	reply, err := a.client.Fetch(ctx, request)
 	if err != nil {
 		events.await(failureGrace)
@@ -81,6 +83,7 @@ func (a *Adapter) Run(ctx context.Context, turn *adapter.Turn, emit func(adapter
 		events.expectNoEnd()
 	}
 	events.await(answerGrace)
+	tap.From(ctx).Received("", string(reply))
 	return answer, err
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/tap"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
 
@@ -102,12 +103,16 @@ func (c *connection) deliver(ctx context.Context, t *tracker, message a2a.Messag
 	if c.legacy {
 		request.Message = wire.Expand(request.Message)
 	}
+	if tap.Open(ctx) {
+		sent, _ := wire.Marshal(request)
+		tap.From(ctx).Sent("A2A", "message", sent)
+	}
 	var err error
 	if c.streams {
-		err = t.read(c.client.SendStreamingMessage(ctx, request))
+		err = t.read(ctx, c.client.SendStreamingMessage(ctx, request))
 	} else {
 		request.Config = &a2a.SendMessageConfig{ReturnImmediately: true}
-		err = t.read(only(c.client.SendMessage(ctx, request)))
+		err = t.read(ctx, only(c.client.SendMessage(ctx, request)))
 	}
 	if err == nil && !t.heard {
 		return &adapter.Error{Kind: "reply", Err: errors.New("it holds neither a task nor a message")}
@@ -123,7 +128,7 @@ func (c *connection) follow(ctx context.Context, t *tracker) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		err := t.read(only(c.client.GetTask(ctx, &a2a.GetTaskRequest{ID: t.id})))
+		err := t.read(ctx, only(c.client.GetTask(ctx, &a2a.GetTaskRequest{ID: t.id})))
 		if err != nil {
 			if isGone(err) || loggable(err).Kind == errTooLarge.Kind || time.Since(reached) > outageLimit {
 				return err
@@ -132,7 +137,7 @@ func (c *connection) follow(ctx context.Context, t *tracker) error {
 		}
 		// Only in 1.0 does a subscription open with the task, and so miss nothing.
 		if c.streams && !c.legacy && !t.settled() {
-			_ = t.read(c.client.SubscribeToTask(ctx, &a2a.SubscribeToTaskRequest{ID: t.id})) // The next poll tells why.
+			_ = t.read(ctx, c.client.SubscribeToTask(ctx, &a2a.SubscribeToTaskRequest{ID: t.id})) // The next poll tells why.
 		}
 		reached = time.Now()
 	}

@@ -2,6 +2,7 @@ package remote
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"iter"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/native"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/tap"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
 
@@ -60,10 +62,13 @@ func (t *tracker) settled() bool {
 }
 
 // read applies events until the task has settled.
-func (t *tracker) read(events iter.Seq2[a2a.Event, error]) error {
+func (t *tracker) read(ctx context.Context, events iter.Seq2[a2a.Event, error]) error {
 	for event, err := range events {
 		if err != nil {
 			return err
+		}
+		if tap.Open(ctx) {
+			tap.From(ctx).Received("", string(unmasked(a2a.StreamResponse{Event: event})))
 		}
 		if t.apply(event); t.settled() {
 			break
