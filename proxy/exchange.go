@@ -26,8 +26,9 @@ import (
 type framing interface {
 	name() string
 	contentType() string
-	result(encoded []byte) []byte
-	failure(kind call.Kind, message string) (status int, body []byte)
+	// A body is in pieces, so that a result is copied only once.
+	result(encoded []byte) (body [][]byte)
+	failure(kind call.Kind, message string) (status int, body [][]byte)
 }
 
 // exchange is one call on a JSON binding. Its fields fill in as the request is understood.
@@ -130,7 +131,7 @@ func (x *exchange) writeError(err error) call.Kind {
 	return kind
 }
 
-func (x *exchange) write(status int, body []byte, asEvent bool) error {
+func (x *exchange) write(status int, body [][]byte, asEvent bool) error {
 	if x.events != nil {
 		return x.events.send(body)
 	}

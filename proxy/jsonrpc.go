@@ -102,9 +102,9 @@ func (e *envelope) resolve(r *http.Request) (*call.Method, wire.Dialect, error) 
 func (e *envelope) name() string        { return "jsonrpc" }
 func (e *envelope) contentType() string { return "application/json" }
 
-func (e *envelope) result(encoded []byte) []byte { return e.response(`,"result":`, encoded) }
+func (e *envelope) result(encoded []byte) [][]byte { return e.response(`,"result":`, encoded) }
 
-func (e *envelope) failure(kind call.Kind, message string) (int, []byte) {
+func (e *envelope) failure(kind call.Kind, message string) (int, [][]byte) {
 	failure := struct {
 		Code    int         `json:"code"`
 		Message string      `json:"message"`
@@ -122,10 +122,10 @@ func (e *envelope) failure(kind call.Kind, message string) (int, []byte) {
 }
 
 // response is joined by hand: encoding it would scan the whole result again.
-func (e *envelope) response(member string, value []byte) []byte {
+func (e *envelope) response(member string, value []byte) [][]byte {
 	id := []byte(e.ID)
 	if len(id) == 0 {
 		id = []byte("null")
 	}
-	return slices.Concat([]byte(`{"jsonrpc":"2.0","id":`), id, []byte(member), value, []byte("}"))
+	return [][]byte{[]byte(`{"jsonrpc":"2.0","id":`), id, []byte(member), value, []byte("}")}
 }

@@ -97,7 +97,7 @@ type replica struct {
 
 func newEngine(c *Config, agent adapter.Adapter, stored *openedStore) *task.Engine {
 	options := task.Options{
-		Node: stored.node, Adapter: agent, Store: stored.Store, SharedStore: stored.local == nil,
+		Node: stored.node, Adapter: agent, Store: stored.Store, SharedStore: stored.local == nil, HasPeers: len(c.Peers) > 0,
 		TaskMode: c.TaskMode, NativeDetails: c.NativeDetails,
 		Timeout: c.TaskTimeout.Duration(), Dedupe: c.Dedupe.Duration(),
 		Retention: c.Retention.Duration(), PausedRetention: c.PausedRetention.Duration(),

@@ -121,8 +121,8 @@ func queryFields(query url.Values) map[string]any {
 
 type restFraming struct{ request *http.Request }
 
-func (restFraming) name() string                 { return "rest" }
-func (restFraming) result(encoded []byte) []byte { return encoded }
+func (restFraming) name() string                   { return "rest" }
+func (restFraming) result(encoded []byte) [][]byte { return [][]byte{encoded} }
 
 // contentType gives the newer type only to callers who show that they know it.
 func (f restFraming) contentType() string {
@@ -133,7 +133,7 @@ func (f restFraming) contentType() string {
 	return "application/json"
 }
 
-func (restFraming) failure(kind call.Kind, message string) (int, []byte) {
+func (restFraming) failure(kind call.Kind, message string) (int, [][]byte) {
 	type status struct {
 		Code    int         `json:"code"`
 		Status  string      `json:"status"`
@@ -141,5 +141,5 @@ func (restFraming) failure(kind call.Kind, message string) (int, []byte) {
 		Details []errorInfo `json:"details"`
 	}
 	encoded, _ := wire.Marshal(map[string]status{"error": {kind.HTTP, code.Code_name[int32(kind.GRPC)], message, detailsOf(kind)}})
-	return kind.HTTP, encoded
+	return kind.HTTP, [][]byte{encoded}
 }

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bufio"
 	"cmp"
 	"io"
 	"net/http"
@@ -14,8 +15,10 @@ const (
 	// writeChunk is how much a caller must take within the client timeout.
 	writeChunk = 256 << 10
 	// flushDelay lets a burst of events share one system call.
-	flushDelay = time.Millisecond
+	flushDelay = 2 * time.Millisecond
 )
+
+var burstBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 32<<10) }}
 
 // deadlineWriter drops a caller who stalls, while letting a quiet stream stay open.
 type deadlineWriter struct {
@@ -52,7 +55,8 @@ func (w deadlineWriter) FlushError() error {
 	return cmp.Or(w.control.Flush(), w.control.SetWriteDeadline(time.Time{}))
 }
 
-func writeJSON(w http.ResponseWriter, status int, contentType string, body []byte) error {
+func writeJSON(w http.ResponseWriter, status int, contentType string, pieces [][]byte) error {
+	body := slices.Concat(pieces...)
 	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	w.Header().Set("Cache-Control", "no-store")
@@ -66,10 +70,10 @@ type eventStream struct {
 	w         http.ResponseWriter
 	heartbeat time.Duration
 
-	mu        sync.Mutex
-	timer     *time.Timer
-	unflushed bool
-	err       error
+	mu      sync.Mutex
+	timer   *time.Timer
+	pending *bufio.Writer
+	err     error
 }
 
 func openEventStream(w http.ResponseWriter, heartbeat time.Duration) *eventStream {
@@ -81,27 +85,40 @@ func openEventStream(w http.ResponseWriter, heartbeat time.Duration) *eventStrea
 	return s
 }
 
-// send takes JSON, which holds no line break.
-func (s *eventStream) send(data []byte) error {
+// send takes the pieces of one event's JSON, which holds no line break.
+func (s *eventStream) send(pieces [][]byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.err == nil {
-		_, s.err = s.w.Write(slices.Concat([]byte("data: "), data, []byte("\n\n")))
-	}
-	if !s.unflushed {
-		s.unflushed = true
+	if s.pending == nil {
+		s.pending, _ = burstBuffers.Get().(*bufio.Writer)
+		s.pending.Reset(s.w)
 		s.timer.Reset(flushDelay)
 	}
-	return s.err
+	_, _ = s.pending.WriteString("data: ") // The last write repeats any error.
+	for _, piece := range pieces {
+		_, _ = s.pending.Write(piece)
+	}
+	_, err := s.pending.WriteString("\n\n")
+	return cmp.Or(s.err, err)
+}
+
+// endBurst gives the buffer back, so that a quiet stream holds none.
+func (s *eventStream) endBurst() {
+	s.err = cmp.Or(s.err, s.pending.Flush())
+	s.pending.Reset(nil)
+	burstBuffers.Put(s.pending)
+	s.pending = nil
 }
 
 func (s *eventStream) tick() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.err == nil && !s.unflushed {
+	if s.pending != nil {
+		s.endBurst()
+	} else if s.err == nil {
 		_, s.err = io.WriteString(s.w, ": keep-alive\n\n")
 	}
-	if s.unflushed = false; s.err == nil {
+	if s.err == nil {
 		s.err = http.NewResponseController(s.w).Flush()
 	}
 	if s.err == nil && s.heartbeat > 0 {
@@ -113,6 +130,8 @@ func (s *eventStream) tick() {
 func (s *eventStream) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.timer.Stop()
+	if s.timer.Stop(); s.pending != nil {
+		s.endBurst()
+	}
 	s.err = io.ErrClosedPipe
 }

@@ -25,7 +25,9 @@ type Options struct {
 	Store   store.Store
 	// SharedStore is true if other replicas use the same store.
 	SharedStore bool
-	Push        *push.Sender
+	// HasPeers is true if other replicas may ask which conversations this one holds.
+	HasPeers bool
+	Push     *push.Sender
 
 	// TaskMode false answers with Messages. Tasks then exist only to catch retries.
 	TaskMode      bool

@@ -214,8 +214,11 @@ func (e *Engine) begin(ctx context.Context, t *live, before *record, s *submissi
 
 	next, err := accepted(before, s, &turn.Turn, isFirst)
 	if err == nil {
-		holder := store.Note{Key: holderNote(turn.Session), Updated: now(), Value: []byte(e.Node)}
-		err = e.commit(t, next, store.Change{Notes: []store.Note{holder}, NewWork: true})
+		change := store.Change{NewWork: true}
+		if e.HasPeers {
+			change.Notes = []store.Note{{Key: holderNote(turn.Session), Updated: now(), Value: []byte(e.Node)}}
+		}
+		err = e.commit(t, next, change)
 	}
 	if errors.Is(err, errStoreAway) {
 		e.refused.Add(turn.ID, before)

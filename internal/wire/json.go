@@ -5,9 +5,11 @@
 package wire
 
 import (
+	"bytes"
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/go-json-experiment/json"
@@ -50,8 +52,17 @@ func decodingWith[T any](parts func(*jsontext.Decoder, *a2a.ContentParts) error,
 
 // Marshal encodes a value as A2A 1.0 JSON.
 func Marshal(value any) ([]byte, error) {
-	return json.Marshal(value, encoding)
+	buffer := buffers.Get().(*bytes.Buffer) //nolint:forcetypeassert // Nothing else is pooled.
+	defer buffers.Put(buffer)
+	buffer.Reset()
+	if err := json.MarshalWrite(buffer, value, encoding); err != nil {
+		return nil, err
+	}
+	return bytes.Clone(buffer.Bytes()), nil
 }
+
+// buffers stay grown. The library's own are thrown away when small events follow large ones.
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // Canonical is [Marshal] with the members of every object sorted, so that equal
 // content gives equal bytes.

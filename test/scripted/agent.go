@@ -76,8 +76,8 @@ type Agent struct {
 	Kind Kind
 	// Name is put in each answer's metadata, to tell replicas' agents apart.
 	Name string
-	// Padding is added to each answer's metadata. The real agent's is about 5 KB.
-	Padding string
+	// Padding is JSON or text that is added to each answer's metadata.
+	Padding any
 	// Lag delays a turn's last three events until after its answer.
 	Lag time.Duration
 	// Forgetful keeps no calls and no finished conversations, for long runs.

@@ -29,7 +29,11 @@ func Open(path string, maxBytes int64) (*Store, error) {
 	return &Store{backend: &file{db: db}, maxBytes: maxBytes}, nil
 }
 
-const lockWait = 2 * time.Second
+const (
+	lockWait = 2 * time.Second
+	// gatherTime lets more writers share a commit's two syncs. A lone writer never waits.
+	gatherTime = time.Millisecond
+)
 
 func openFile(path string) (*bolt.DB, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
@@ -53,6 +57,8 @@ func openFile(path string) (*bolt.DB, error) {
 type file struct {
 	db      *bolt.DB
 	writing sync.Mutex
+	// crowded is true if the last commit had several writers.
+	crowded bool
 
 	mu      sync.Mutex
 	waiting []*write
@@ -82,9 +88,12 @@ func (f *file) update(apply func(table) error) error {
 func (f *file) commitWaiting() {
 	f.writing.Lock()
 	defer f.writing.Unlock()
+	if f.crowded {
+		time.Sleep(gatherTime)
+	}
 	f.mu.Lock()
 	group := f.waiting
-	f.waiting = nil
+	f.waiting, f.crowded = nil, len(group) > 1
 	f.mu.Unlock()
 
 	results := make([]error, len(group))

@@ -17,7 +17,7 @@ import (
 //	t id                    the task without its body, as JSON
 //	a state time id         its body; so bodies are written at one end and expire at the other
 //	l scope state time id   nothing; a scope is the hash of an owner, or of an owner and a context
-//	c scope state           how many "l" keys have that prefix
+//	l scope state           how many such keys follow; next to them, it costs a commit no further page
 //	m message               the id of the task that took the message
 //	b version id            nothing; the task is busy
 //	n key                   the time of a note
@@ -27,7 +27,6 @@ const (
 	taskPrefix    = "t"
 	agePrefix     = "a"
 	listPrefix    = "l"
-	countPrefix   = "c"
 	messagePrefix = "m"
 	busyPrefix    = "b"
 	notePrefix    = "n"
@@ -35,7 +34,8 @@ const (
 	sizeKey       = "size"
 	nodeKey       = "node"
 
-	intBytes = 8
+	intBytes   = 8
+	scopeBytes = 16
 )
 
 var stateClass = map[a2a.TaskState]string{
@@ -66,7 +66,7 @@ func bodyKey(task *store.Task) string {
 
 func scope(owner, contextID string) string {
 	hash := sha256.Sum256([]byte(string(encodeInt(int64(len(owner)))) + owner + contextID))
-	return string(hash[:16])
+	return string(hash[:scopeBytes])
 }
 
 // entry is one key of the table, with its value.
@@ -92,9 +92,8 @@ func indexEntries(task *store.Task) []entry {
 
 // counterOf returns the key that counts a list entry.
 func counterOf(key string) (string, bool) {
-	rest, isList := strings.CutPrefix(key, listPrefix)
-	if !isList {
+	if !strings.HasPrefix(key, listPrefix) {
 		return "", false
 	}
-	return countPrefix + rest[:17], true
+	return key[:len(listPrefix)+scopeBytes+1], true
 }

@@ -126,7 +126,7 @@ func (s *Store) List(_ context.Context, query store.Query) (store.Page, error) {
 		for _, state := range states {
 			index := scope(query.Owner, query.ContextID) + stateClass[state]
 			if query.Since.IsZero() {
-				page.Total += int(t.number(countPrefix + index))
+				page.Total += int(t.number(listPrefix + index))
 			} else {
 				for range keysAfter(t, listPrefix+index, since) {
 					page.Total++
