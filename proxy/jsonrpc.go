@@ -45,8 +45,9 @@ func (e *edge) serveJSONRPC(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
+	// 1.0 clients read a plain JSON refusal whatever they accept. Many 0.3 clients cannot.
 	accept := r.Header.Get("Accept")
-	x.errorsInStream = x.method.Streams && strings.Contains(accept, "text/event-stream") && !strings.Contains(accept, "application/json")
+	x.errorsInStream = request.legacy && x.method.Streams && strings.Contains(accept, "text/event-stream") && !strings.Contains(accept, "application/json")
 	x.run(func(params any) error {
 		if len(request.Params) == 0 {
 			return nil
