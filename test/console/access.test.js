@@ -92,6 +92,16 @@ scenario("shows raw events, and copies requests as curl that runs in both versio
   }
 });
 
+scenario("works on plain HTTP, where there is no clipboard", "insecure", async (ui, page) => {
+  assert.equal(await page.evaluate(() => isSecureContext), false);
+  await ui.say("in the clear");
+  await ui.reaches("completed", "echo: in the clear");
+  await ui.choose("Requests");
+  await ui.press("Copy as curl");
+  await page.getByText("Selected: copy it now").waitFor();
+  assert.match(await page.evaluate(() => String(getSelection())), /^curl -N 'http:\/\/agent:\d+\/team\/care\/a2a'[^]*in the clear/);
+});
+
 scenario("shows markup as text, and has a policy that would stop it", "streamer", async (ui, page) => {
   const markup = `<img src=x onerror="window.ran=true"><script>window.ran=true</script>`;
   const shows = (selector) => page.locator(selector, { hasText: markup }).first().waitFor();

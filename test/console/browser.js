@@ -9,7 +9,10 @@ export const sites = JSON.parse(process.env.SITES);
 export const phone = { width: 375, height: 720 };
 const desktop = { width: 1280, height: 760 };
 
-const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
+// Under any name but localhost, plain HTTP is not a secure context.
+sites.insecure = sites.open.replace("127.0.0.1", "agent");
+
+const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args: ["--host-resolver-rules=MAP agent 127.0.0.1"] });
 after(() => browser.close());
 
 export const control = (action) => fetch(`${sites.control}/${action}`, { method: "POST" });

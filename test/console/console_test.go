@@ -32,7 +32,7 @@ func TestInChromium(t *testing.T) {
 	start := func(agent *harness.Agent, env harness.Env) string {
 		return harness.Start(t, agent.URL, harness.With(env, harness.Env{"A2A_STORE": "memory", "A2A_CARD_NAME": "Customer care"})).URL
 	}
-	streamer := newStreamer()
+	streamer := &streamer{make(chan struct{})}
 	prefixed := behindPrefix(t, "/team/care", start(agent, nil))
 
 	control := http.NewServeMux()

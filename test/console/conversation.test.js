@@ -87,10 +87,20 @@ scenario("keeps an answer to a question that another tab has answered", "open", 
   await other.page.close();
 
   await ui.say("second answer");
-  await page.getByRole("alert").getByText("the task is finished").waitFor();
+  await page.getByRole("alert").getByText("no longer open").waitFor();
   await ui.reaches("completed", "echo: first answer");
   assert.equal(await ui.message.inputValue(), "second answer");
   await ui.screenshot("refused");
+});
+
+scenario("lets go of a task that the sidecar no longer has", "open", async (ui, page) => {
+  await ui.say("ask and forget");
+  await ui.reaches("input required", "Which order?");
+  await page.route("**/a2a", (route) => route.continue({ postData: route.request().postData().replace(/"taskId":"[^"]+"/, '"taskId":"gone"') }), { times: 1 });
+  await ui.say("too late");
+  await ui.reaches("lost", "ask and forget");
+  await ui.message.press("Enter");
+  await ui.reaches("completed", "echo: too late");
 });
 
 scenario("cancels a running task and a paused one", "open", async (ui) => {
@@ -169,7 +179,7 @@ scenario("lists and opens the tasks of the conversations that it remembers", "op
   assert.deepEqual(await later.texts(".task-list .title"), ["the newer one", "the older one"]);
   await later.listed.last().click();
   await later.reaches("completed", "echo: the older one");
-  await later.page.getByText("This tab was not watching").waitFor();
+  await later.page.getByText("this tab was not watching").waitFor();
   await later.screenshot("earlier");
   await later.listed.first().click();
   await later.reaches("completed", "echo: the newer one");

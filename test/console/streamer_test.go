@@ -5,7 +5,6 @@ package console
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"net/http"
 	"strings"
 	"testing"
@@ -22,8 +21,6 @@ const markup = `<img src=x onerror="window.ran=true"><script>window.ran=true</sc
 // streamer is an agent that writes a word at a time, when the test lets it. Asked to
 // "mark up", it puts markup in every field that an agent controls.
 type streamer struct{ next chan struct{} }
-
-func newStreamer() *streamer { return &streamer{make(chan struct{})} }
 
 func (*streamer) Ready(context.Context) error                { return nil }
 func (*streamer) Check(context.Context, *adapter.Turn) error { return nil }
@@ -45,7 +42,7 @@ func (s *streamer) Run(ctx context.Context, turn *adapter.Turn, emit func(adapte
 		select {
 		case <-s.next:
 		case <-ctx.Done():
-			return adapter.Answer{}, errors.New("stopped")
+			return adapter.Answer{}, ctx.Err()
 		}
 	}
 	return adapter.Answer{}, nil

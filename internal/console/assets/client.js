@@ -4,6 +4,7 @@ import { currentCredential } from "./credentials.js";
 import { redraw } from "./dom.js";
 import { base } from "./storage.js";
 
+export const TASK_NOT_FOUND = -32001;
 export const UNSUPPORTED_OPERATION = -32004;
 
 const maxRequests = 100;

@@ -1,4 +1,4 @@
-import { call, newUUID, stream, UNSUPPORTED_OPERATION } from "./client.js";
+import { call, newUUID, stream, TASK_NOT_FOUND, UNSUPPORTED_OPERATION } from "./client.js";
 import { redraw } from "./dom.js";
 import { exchangeAsTask, Task } from "./task.js";
 
@@ -79,8 +79,10 @@ export class Conversation {
         if (task && error.transient) return; // The task goes on, and is followed again.
         if (!error.transient) this.#unconfirmed = undefined;
         if (!task) this.draft = [draft, this.draft].filter(Boolean).join("\n");
-        if (asking && error.code === UNSUPPORTED_OPERATION) await this.#refresh(asking); // It was answered elsewhere.
-        throw error;
+        if (error.code === TASK_NOT_FOUND) asking?.lose();
+        if (!asking || error.code !== UNSUPPORTED_OPERATION) throw error;
+        await this.#refresh(asking);
+        this.problem = "The question is no longer open, so your answer was not taken.";
       }
     });
   }
@@ -130,6 +132,7 @@ export class Conversation {
     try {
       await this.#subscribe(task);
     } catch (error) {
+      if (error.code === TASK_NOT_FOUND) task.lose();
       if (!error.transient) throw error;
     }
     this.reconnecting = task.running;

@@ -41,6 +41,11 @@ export class Task {
     }
   }
 
+  // lose ends the wait for a task that has expired, or has died with a store in memory.
+  lose() {
+    this.apply({ task: { status: { state: "TASK_STATE_LOST", timestamp: new Date(this.timeline.now).toISOString() }, history: this.history } });
+  }
+
   #replace({ status, history = [], artifacts = [] }) {
     this.status = status;
     this.history = history;

@@ -7,16 +7,22 @@ export function timelineView() {
   if (session.card && !hasTasks()) return note("This agent keeps no tasks, so it has no milestones.");
   if (!task) return note("A task's milestones appear here as they happen, each with the time until the next.");
   const { timeline } = task;
+  const numbered = timeline.turns.filter((turn) => !onlyEnd(turn)).length > 1;
   return [
     facts([["State", badge(task.state)], ["Task", h("code", null, task.id)], ["Context", h("code", null, task.contextId)], ["Updated", clock(task.status.timestamp)]]),
-    ...timeline.turns.map((turn, index) => turnView(timeline, turn, timeline.turns.length > 1 ? `Turn ${index + 1}` : "Milestones")),
+    ...timeline.turns.map((turn, index) => turnView(timeline, turn, numbered ? `Turn ${index + 1}` : "Milestones")),
   ];
 }
+
+const onlyEnd = (turn) => turn.ended && turn.steps.length === 1;
 
 // Each turn has its own scale, or the wait for a person's answer would flatten the rest.
 function turnView(timeline, turn, title) {
   const { steps } = turn;
-  if (turn.ended && steps.length === 1) return note(`Milestones are sent live and not stored. This tab was not watching when the task became ${steps[0].name}.`);
+  if (onlyEnd(turn)) {
+    const canceledInPause = steps[0].name === "canceled" && turn !== timeline.turns[0];
+    return note(canceledInPause ? "The task was canceled while it waited." : "Milestones are sent live and not stored, and this tab was not watching this turn.");
+  }
 
   const length = timeline.lengthOf(turn);
   const percent = (ms) => `${Math.min(100, (100 * ms) / (length || 1))}%`;
