@@ -43,7 +43,7 @@ func SetUpTraces(ctx context.Context, version string) (flush func(), err error) 
 		resource.WithAttributes(attribute.String("service.name", "a2a-sidecar"), attribute.String("service.version", version)),
 		resource.WithHost(), resource.WithTelemetrySDK(), resource.WithFromEnv())
 	if err != nil {
-		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
+		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES is %q; it must be name=value,...: %w", os.Getenv("OTEL_RESOURCE_ATTRIBUTES"), err)
 	}
 	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(service))
 	otel.SetTracerProvider(provider)
