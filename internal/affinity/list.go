@@ -57,8 +57,8 @@ func (r *Router) collect(ctx context.Context, request *a2a.ListTasksRequest, see
 		page *a2a.ListTasksResponse
 		err  error
 	}
-	// A silent peer that holds nothing never was there, or has handed over.
-	peers := slices.DeleteFunc(slices.Clone(seen.others), func(p peer) bool { return p.failure != nil && len(p.Holds) == 0 })
+	// A peer that holds nothing has handed over, or never was there.
+	peers := slices.DeleteFunc(slices.Clone(seen.others), func(p peer) bool { return len(p.Holds) == 0 })
 	answers := each(peers, func(p peer) answer {
 		if p.failure != nil {
 			return answer{err: errOwnerAway}

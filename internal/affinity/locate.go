@@ -47,6 +47,7 @@ func (r *Router) ask(ctx context.Context, subject task.Subject, peers []peer) []
 	if own.err = err; own.Task {
 		return []claim{own}
 	}
+	peers = slices.DeleteFunc(slices.Clone(peers), peer.hasLeft)
 	return append([]claim{own}, each(peers, func(p peer) claim {
 		if p.stalled() {
 			return claim{from: &p, err: p.failure}

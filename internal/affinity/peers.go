@@ -69,7 +69,7 @@ func (r *Router) watchPeers() {
 // announce has the other replicas look at discovery now, rather than within a second.
 func (r *Router) announce(ctx context.Context) {
 	each(r.current().others, func(p peer) (err error) {
-		if p.failure == nil {
+		if p.failure == nil && !p.hasLeft() {
 			_, err = inquire[struct{}](ctx, r.client, p.address, "/refresh", struct{}{})
 		}
 		return err
@@ -148,7 +148,7 @@ func (r *Router) probe(address string, old *view) peer {
 		p = *old.self
 	}
 	limit := probeTimeout
-	if p.stalled() {
+	if p.stalled() || p.hasLeft() {
 		limit /= 4 // Calls that miss wait for a refresh, so one dead peer must not make it slow.
 	}
 	ctx, cancel := context.WithTimeout(r.alive, limit)
@@ -158,7 +158,7 @@ func (r *Router) probe(address string, old *view) peer {
 	switch isNews := err != nil && r.alive.Err() == nil && (p.failure == nil || neverLeft(p.failure) != neverLeft(err)); {
 	case isNews && isStranger:
 		slog.Error("a peer has another A2A_PEER_SECRET, or is not a sidecar's peer listener", "address", address)
-	case isNews && (p.Instance == "" || len(p.Holds) > 0):
+	case isNews && !p.hasLeft():
 		slog.Warn("a peer is out of reach", "address", address, "node", p.Node, "error", err)
 	case err == nil && found.Instance != p.Instance && found.Instance != r.instance && found.Node == r.engine.Node:
 		slog.Error("a peer has this replica's node id; give each its own A2A_NODE_ID and store file", "address", address, "node", found.Node)
@@ -186,7 +186,7 @@ func (r *Router) takeStock(seen *view) {
 	for _, p := range seen.others {
 		if p.failure == nil {
 			reachable++
-			known = known && slices.Contains(p.Knows, r.engine.Node)
+			known = known && (p.hasLeft() || slices.Contains(p.Knows, r.instance))
 		}
 	}
 	if known && (seen.self != nil || reachable > 0) && !r.joined.Swap(true) {

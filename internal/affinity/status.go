@@ -26,7 +26,7 @@ type status struct {
 	// Holds lists the node ids that the replica answers for: its own, and those whose
 	// tasks it has adopted. It is empty once the replica has handed everything over.
 	Holds []string `json:"holds"`
-	// Knows lists the nodes in its view, and Misses what the silent ones hold, by address.
+	// Knows lists the instances in its view, and Misses what the silent ones hold, by address.
 	Knows  []string            `json:"knows"`
 	Misses map[string][]string `json:"misses,omitempty"`
 }
@@ -35,6 +35,9 @@ func (s status) holds(nodes ...string) bool {
 	return slices.ContainsFunc(nodes, func(id string) bool { return slices.Contains(s.Holds, id) })
 }
 
+// hasLeft replicas are asked nothing more: DNS lists a Pod for a while after its address has gone dead.
+func (s status) hasLeft() bool { return s.Instance != "" && len(s.Holds) == 0 }
+
 func (r *Router) status(_ context.Context, asker visitor) (own status, err error) {
 	if asker.Instance != r.instance && asker.Fitness != draining {
 		r.visited.Store(new(time.Now()))
@@ -42,7 +45,7 @@ func (r *Router) status(_ context.Context, asker visitor) (own status, err error
 	own = status{Node: r.engine.Node, Instance: r.instance, Port: r.Port, Fitness: r.fitness(), Misses: map[string][]string{}}
 	if seen := r.view.Load(); seen != nil {
 		for _, p := range seen.others {
-			own.Knows = append(own.Knows, p.Node)
+			own.Knows = append(own.Knows, p.Instance)
 			if p.failure != nil && len(p.Holds) > 0 {
 				own.Misses[p.address] = p.Holds
 			}
