@@ -10,6 +10,7 @@ import (
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/node"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
 	"github.com/a2a-sidecar/a2a-sidecar/test/harness"
 )
 
@@ -90,13 +91,16 @@ func TestADeadAddressOfAReplicaThatLeftDelaysNothing(t *testing.T) {
 	a, b, leaver := s.start(first, dns), s.start(second, dns), s.start(third, dns)
 	a.ownTask()
 	b.ownTask()
-	task := leaver.ownTask()
+	moved := leaver.ownTask()
 	leaver.leave()
 	s.listen(third) // It never answers, like the address of a deleted Pod.
 	for _, through := range []replica{a, b} {
+		if claims := through.ask(t.Context(), task.Subject{}, through.current().others); len(claims) != 2 {
+			t.Errorf("%d replicas were asked, want 2", len(claims))
+		}
 		_, err := through.send("")
 		expect(t, err, nil)
-		expect(t, through.get(task.ID), nil)
+		expect(t, through.get(moved.ID), nil)
 	}
 }
 

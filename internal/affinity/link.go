@@ -103,7 +103,8 @@ func exchange[T any](ctx context.Context, client *http.Client, address, path str
 			line, err := decoder.ReadValue()
 			if err == io.EOF { //nolint:errorlint // Only a bare EOF is a clean end.
 				return
-			} else if err == nil {
+			}
+			if err == nil {
 				err = wire.Unmarshal(line, &next)
 			}
 			switch {
