@@ -1,0 +1,165 @@
+//go:build servers && linux
+
+// Package faults runs mixed load through every kind of failure, and checks what callers were
+// promised. The seed fixes the jobs and the faults, but not the timing. For a long run:
+//
+//	test/servers.sh ./test/faults -v -timeout 1h -kills 200 -seed 7
+package faults
+
+import (
+	"flag"
+	"os"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/a2a-sidecar/a2a-sidecar/test/harness"
+)
+
+var (
+	seed  = flag.Uint64("seed", 1, "seed of the jobs and the faults")
+	kills = flag.Int("kills", 8, "times that a sidecar is killed in each deployment, with another fault after each")
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+// A fault comes, lasts a moment, and is mended.
+type fault func(*world, *replica)
+
+// linger lets a random time pass, which is what makes a fault strike at any moment.
+func (w *world) linger(atMost time.Duration) {
+	time.Sleep(time.Duration(w.random.Int64N(int64(atMost))))
+}
+
+func kill(w *world, r *replica) {
+	r.Kill()
+	w.linger(100 * time.Millisecond)
+	r.Sidecar = r.Restart()
+}
+
+func killAgent(w *world, r *replica) {
+	r.agent.stop()
+	w.linger(2 * time.Second)
+	r.agent.start(w.t)
+}
+
+func stallAgent(w *world, r *replica) {
+	r.agent.stalled.Lock()
+	defer r.agent.stalled.Unlock()
+	w.linger(3 * time.Second)
+}
+
+func cutStreams(w *world, r *replica)    { w.during(&r.agent.cutting) }
+func garbleStreams(w *world, r *replica) { w.during(&r.agent.garbled) }
+
+func (w *world) during(trouble *atomic.Bool) {
+	trouble.Store(true)
+	defer trouble.Store(false)
+	w.awaitJobs(2 * callers)
+}
+
+// fillDisk has the system refuse the sidecar's writes past some point of its file.
+func fillDisk(w *world, r *replica) {
+	limit := func(bytes uint64) {
+		if err := unix.Prlimit(r.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: bytes, Max: unix.RLIM_INFINITY}, nil); err != nil {
+			w.t.Fatal(err)
+		}
+	}
+	errors := r.Metric("a2a_store_errors_total")
+	limit(uint64(w.random.IntN(8 * os.Getpagesize())))
+	defer limit(unix.RLIM_INFINITY)
+	harness.Eventually(w.t, "a write fails", func() bool { return r.Metric("a2a_store_errors_total") > errors })
+	w.linger(time.Second)
+}
+
+func cutOffPeer(w *world, r *replica) {
+	r.link.cut.Lock()
+	defer r.link.cut.Unlock()
+	w.linger(5 * time.Second)
+}
+
+func (w *world) suffer(faults ...fault) {
+	faults = append(faults, killAgent, stallAgent, cutStreams, garbleStreams)
+	for round := range *kills {
+		for _, strike := range []fault{kill, faults[round%len(faults)]} {
+			w.linger(100 * time.Millisecond)
+			strike(w, w.replicas[w.random.IntN(len(w.replicas))])
+		}
+		w.awaitJobs(callers)
+	}
+	for broken, cases := range w.audit(harness.Patience) {
+		w.t.Errorf("%s, %d times; first: %s", broken, len(cases), cases[0])
+	}
+}
+
+var quickTimeout = harness.Env{"A2A_TASK_TIMEOUT_SECONDS": "2"}
+
+func TestOneReplica(t *testing.T) {
+	t.Parallel()
+	newWorld(t, 1, quickTimeout).suffer(fillDisk)
+}
+
+func TestThreeReplicasWithFiles(t *testing.T) {
+	t.Parallel()
+	newWorld(t, 3, quickTimeout).suffer(fillDisk, cutOffPeer)
+}
+
+func TestTwoReplicasWithPostgreSQL(t *testing.T) {
+	t.Parallel()
+	database := harness.StartPostgres(t)
+	stopDatabase := func(w *world, _ *replica) {
+		database.Stop()
+		w.linger(2 * time.Second)
+		database.Start()
+	}
+	newWorld(t, 2, harness.With(quickTimeout, harness.Env{"A2A_STORE": database.URL, "A2A_STORE_SCOPE": "faults"})).suffer(stopDatabase, cutOffPeer)
+}
+
+// Each guarantee is broken for real, by a setting or an act that voids it.
+func TestTheCheckerCanFail(t *testing.T) {
+	t.Parallel()
+	for want, c := range map[guarantee]struct {
+		env      harness.Env
+		sabotage fault
+	}{
+		lost:        {harness.Env{"A2A_STORE": "memory"}, kill},
+		ranTwice:    {env: harness.Env{"A2A_DEDUPE_SECONDS": "0"}},
+		leaked:      {env: harness.Env{"A2A_AUTH_MODE": "none"}},
+		changed:     {sabotage: restoreOldStore},
+		leftWorking: {sabotage: hangAgent},
+	} {
+		t.Run(string(want), func(t *testing.T) {
+			w := newWorld(t, 1, c.env)
+			if w.awaitJobs(20 * callers); c.sabotage != nil {
+				c.sabotage(w, w.replicas[0])
+			}
+			if breaches := w.audit(time.Second); len(breaches[want]) == 0 {
+				t.Errorf("the checker found only %v", breaches)
+			}
+		})
+	}
+}
+
+// hangAgent ends with a task that its caller knows of, and that the agent will not answer.
+func hangAgent(w *world, r *replica) {
+	w.stopLoad()
+	w.t.Cleanup(func() { r.agent.Release("on") })
+	w.shown(job{"hung", "a"}, w.clientOf(0, "a").Async("hold on"))
+}
+
+func restoreOldStore(w *world, r *replica) {
+	w.stopLoad()
+	client := w.clientOf(0, "a")
+	paused := client.Send("ask")
+	r.Signal(syscall.SIGSTOP)
+	backup, err := os.ReadFile(r.Env["A2A_STORE"])
+	r.Signal(syscall.SIGCONT)
+	w.shown(job{"restored", "a"}, client.Send("42", harness.To(paused)))
+	if r.Kill(); err != nil || os.WriteFile(r.Env["A2A_STORE"], backup, 0o600) != nil {
+		w.t.Fatal("the store was not restored")
+	}
+	r.Sidecar = r.Restart()
+}
