@@ -113,3 +113,18 @@ func TestMisspeltVariablesAreFound(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+// Any value of any setting is either taken, or refused in words that name a setting.
+func FuzzSettings(f *testing.F) {
+	for n, value := range []string{"a=b,c", "8 MiB", "[::1]:80", "10.0.0.0/8", "http://x/%zz", "1e3", "İb"} {
+		for setting := n; setting < len(Settings()); setting += 3 {
+			f.Add(uint8(setting), value)
+		}
+	}
+	f.Fuzz(func(t *testing.T, setting uint8, value string) {
+		variable := Settings()[int(setting)%len(Settings())].Variable
+		if _, err := Parse(env{variable: value}); err != nil && !strings.Contains(err.Error(), "A2A_") {
+			t.Errorf("%s=%q gives the error %v", variable, value, err)
+		}
+	})
+}

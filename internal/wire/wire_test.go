@@ -1,0 +1,75 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+)
+
+// Whatever a dialect accepts can be stored, read back unchanged, and shown in every dialect.
+func FuzzMessages(f *testing.F) {
+	f.Add(`{"message":{"messageId":"m","role":"ROLE_USER","parts":[{"text":""},{"data":{"n":9007199254740993,"a":[]}},{"raw":"aGk=","filename":"f"}],"metadata":{"x":1e400}}}`)
+	f.Add(`{"message":{"message_id":"m","role":"user","parts":[{"kind":"file","file":{"uri":"u"}},{"data":[1],"metadata":{"k":null}}]},"configuration":{"blocking":false}}`)
+	f.Add(`{"message":{"messageId":"m","role":"ROLE_USER","content":[{"text":"hi"},{"data":{"data":{"a":1}}},null]},"configuration":{"pushNotification":{}}}`)
+	dialects := []Dialect{Current{}, Legacy{}, LegacyREST{}}
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, dialect := range dialects {
+			var request a2a.SendMessageRequest
+			if TooDeep([]byte(text)) || dialect.Decode([]byte(text), &request) != nil || !whole(request.Message) {
+				continue
+			}
+			var loaded a2a.Task
+			stored, err := Marshal(&a2a.Task{History: []*a2a.Message{request.Message}})
+			if err == nil {
+				err = Unmarshal(stored, &loaded)
+			}
+			if again, _ := Marshal(&loaded); err != nil || !bytes.Equal(stored, again) {
+				t.Fatalf("%T stored %s, and read back %s with the error %v", dialect, stored, again, err)
+			}
+			for _, reader := range dialects {
+				if shown, err := reader.Encode(a2a.StreamResponse{Event: &loaded}); err != nil || !json.Valid(shown) || bytes.ContainsAny(shown, "\r\n") {
+					t.Fatalf("%T shows %s as %q with the error %v", reader, stored, shown, err)
+				}
+			}
+		}
+	})
+}
+
+// whole is the part of the engine's validation on which encoding relies.
+func whole(message *a2a.Message) bool {
+	if message == nil || message.Role != a2a.MessageRoleUser {
+		return false
+	}
+	for _, part := range message.Parts {
+		if part == nil || part.Content == nil {
+			return false
+		}
+	}
+	return true
+}
+
+func FuzzTooDeep(f *testing.F) {
+	f.Add(`{"a\"[[[":["\\",{}]}`, uint8(61))
+	f.Add(`[[],["]]]"]]`, uint8(63))
+	f.Fuzz(func(t *testing.T, value string, wrappings uint8) {
+		text := strings.Repeat("[", int(wrappings)) + value + strings.Repeat("]", int(wrappings))
+		if !json.Valid([]byte(text)) {
+			return
+		}
+		decoder := json.NewDecoder(strings.NewReader(text))
+		decoder.UseNumber()
+		depth, deepest := 0, 0
+		for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
+			if delimiter, ok := token.(json.Delim); ok {
+				depth += map[json.Delim]int{'[': 1, '{': 1, ']': -1, '}': -1}[delimiter]
+				deepest = max(deepest, depth)
+			}
+		}
+		if TooDeep([]byte(text)) != (deepest > MaxDepth) {
+			t.Errorf("%s is %d deep", text, deepest)
+		}
+	})
+}
