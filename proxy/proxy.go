@@ -20,6 +20,7 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/config"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/push"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/version"
 )
 
@@ -38,8 +39,18 @@ func LoadConfig(args []string) (*Config, error) {
 }
 
 // Run serves the agent until the context ends, and then shuts down gracefully.
-// It logs to the default [slog.Logger].
+// It sets the process's default logger and tracer, as the settings say.
 func Run(ctx context.Context, c *Config, agent adapter.Adapter) error {
+	telemetry.SetUpLogs(c.LogLevel.Level, c.LogFormat)
+	if names := config.Unknown(os.Environ()); len(names) > 0 {
+		slog.Warn("these variables are not settings; see a2a-sidecar --help", "variables", names)
+	}
+	flushTraces, err := telemetry.SetUpTraces(ctx, version.String())
+	if err != nil {
+		return err
+	}
+	defer flushTraces()
+
 	servers := newServers()
 	defer servers.close()
 	public, err := servers.listen("A2A_LISTEN", c.Listen)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"os/signal"
 	"strings"
@@ -15,7 +14,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/config"
-	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/version"
 	"github.com/a2a-sidecar/a2a-sidecar/proxy"
 )
@@ -103,15 +101,6 @@ func serve(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	telemetry.SetUpLogs(c.LogLevel.Level, c.LogFormat)
-	if names := config.Unknown(os.Environ()); len(names) > 0 {
-		slog.Warn("these variables are not settings; see a2a-sidecar --help", "variables", names)
-	}
-	flushTraces, err := telemetry.SetUpTraces(ctx, version.String())
-	if err != nil {
-		return err
-	}
-	defer flushTraces()
 	agent, err := newAdapter(c)
 	if err != nil {
 		return err
