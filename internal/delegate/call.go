@@ -32,7 +32,7 @@ type result struct {
 	ContextID string     `json:"context_id,omitempty"`
 	// Parts are the answer's data and files, as A2A 1.0 writes them.
 	Parts  a2a.ContentParts `json:"parts,omitempty"`
-	Handle string           `json:"handle,omitempty"`
+	Handle string           `json:"a2a_handle,omitempty"`
 }
 
 // problem is why a call has no result, in words that the agent may read.

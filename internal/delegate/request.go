@@ -17,7 +17,7 @@ import (
 const (
 	// The framework fills query with the user's text after masking, and message with it before.
 	textArgument   = "query"
-	handleArgument = "handle"
+	handleArgument = "a2a_handle"
 )
 
 // request is a call through either door.

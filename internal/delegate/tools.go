@@ -19,7 +19,7 @@ import (
 func (d *Delegate) inputSchema() *jsonschema.Schema {
 	properties := map[string]*jsonschema.Schema{
 		textArgument:   {Type: "string", Description: "What to ask the agent, or the answer to its last question."},
-		handleArgument: {Type: "string", Description: "The handle from an earlier result, to go on with that conversation. Leave it out if there was none."},
+		handleArgument: {Type: "string", Description: "The a2a_handle from an earlier result, to go on with that conversation. Leave it out if there was none."},
 	}
 	for name, description := range d.arguments {
 		properties[name] = &jsonschema.Schema{Type: "string", Description: description}

@@ -44,11 +44,11 @@ func TestACredentialGoesToItsOwnOriginAndNowhereElse(t *testing.T) {
 	})
 	plain := serveChild(t, "/rpc", func(_ http.ResponseWriter, r *http.Request) bool { return r.Header.Get("X-Api-Key") == "" })
 
-	entries := fmt.Sprintf("plain: {url: %q}, token: {url: %[1]q, oauth2: {token_url: %q, client_id: a, client_secret: {env: KEY}}}", plain, moved)
+	entries := []string{fmt.Sprintf("plain: {url: %q}, token: {url: %[1]q, oauth2: {token_url: %q, client_id: a, client_secret: {env: KEY}}}", plain, moved)}
 	for name, url := range map[string]string{"misleading": misleading, "redirecting": redirecting, "moved": moved, "echoing": echoing} {
-		entries += fmt.Sprintf(", %s: {url: %q, headers: {x-api-key: {env: KEY}}}", name, url)
+		entries = append(entries, fmt.Sprintf("%s: {url: %q, headers: {x-api-key: {env: KEY}}}", name, url))
 	}
-	a := startWith(t, &relay{}, entries, harness.Env{"KEY": key})
+	a := startWith(t, &relay{}, strings.Join(entries, ", "), harness.Env{"KEY": key})
 
 	for name, words := range map[string]string{
 		"misleading": "at /rpc", "plain": "at /rpc", "redirecting": "HTTP 307", "moved": "HTTP 307", "token": "HTTP 307", "echoing": "HTTP 401",

@@ -76,7 +76,7 @@ func TestBadCallsNameTheirCauseAndReachNobody(t *testing.T) {
 		{path, `{"payload":`, nil, 422, "not the expected JSON"},
 		{path, `{"payload":[]}`, nil, 422, "/payload"},
 		{path, `{"payload":{"message":7}}`, nil, 422, "must be a string"},
-		{path, `{"payload":{"message":"hi","handle":"guess"}}`, nil, 404, "handle is unknown"},
+		{path, `{"payload":{"message":"hi","a2a_handle":"guess"}}`, nil, 404, "handle is unknown"},
 		{path, strings.Repeat(" ", 2000) + hello, nil, 413, "A2A_MAX_BODY_BYTES"},
 		{path, hello, harness.Header{"Origin": "https://page.example"}, 403, "web pages"},
 		{path, hello, harness.Header{"Host": "rebound.example"}, 403, "web pages"},
@@ -97,8 +97,9 @@ func TestBadCallsNameTheirCauseAndReachNobody(t *testing.T) {
 }
 
 type toolResult struct {
-	Text, State, Handle string
-	TaskID              a2a.TaskID `json:"task_id"`
+	Text, State string
+	Handle      string     `json:"a2a_handle"`
+	TaskID      a2a.TaskID `json:"task_id"`
 }
 
 func connectMCP(t *testing.T, a *parent) *mcp.ClientSession {
@@ -138,9 +139,9 @@ func TestTheOfficialMCPClientCallsADelegate(t *testing.T) {
 	expect(t, "the question", asked.Text+" "+asked.State, "Which order? input-required")
 	fresh, _ := call("child", object{"query": "41"})
 	expect(t, "a call with no handle resumes", fresh.TaskID == asked.TaskID || agent.Calls()[1].Session() == agent.Calls()[0].Session(), false)
-	_, isError := call("named", object{"query": "41", "handle": asked.Handle})
+	_, isError := call("named", object{"query": "41", "a2a_handle": asked.Handle})
 	expect(t, "a handle is refused by another delegate", isError, true)
-	answered, _ := call("child", object{"query": "42", "handle": asked.Handle})
+	answered, _ := call("child", object{"query": "42", "a2a_handle": asked.Handle})
 	expect(t, "the answer", answered, toolResult{"echo: 42", "completed", asked.Handle, asked.TaskID})
 }
 
