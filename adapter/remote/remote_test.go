@@ -190,7 +190,6 @@ func TestACancelBeforeTheFirstEventStillReachesTheTask(t *testing.T) {
 
 func TestFailuresHaveAKindAndQuoteNothing(t *testing.T) {
 	gone := body(`{"error":{"code":-32001,"message":"private"}}`)
-	huge := strings.Repeat("x", 9<<20)
 	for _, c := range []struct {
 		kind, card string
 		steps      []step
@@ -202,13 +201,22 @@ func TestFailuresHaveAKindAndQuoteNothing(t *testing.T) {
 		{"reply", pollingCard, []step{{"SendMessage", result(`{"task":{}}`)}}},
 		{"refused", legacyCard, []step{{"message/stream", body("{\n\"error\":{\"code\":-32602,\"message\":\"private\"}\n}")}}},
 		{"protocol", pollingCard, []step{{"SendMessage", result(opening("WORKING", ""))}, {"GetTask", gone}, {"CancelTask", gone}}},
-		{"too_large", pollingCard, []step{{"SendMessage", result(opening("COMPLETED", holding(huge+huge)))}}},
-		{"too_large", streamingCard, []step{{"SendStreamingMessage", stream(chunk("a", huge, false), chunk("a", huge, true))}, {"CancelTask", gone}}},
+		{"too_large", pollingCard, []step{{"SendMessage", body(strings.Repeat("x", 17<<20))}}},
 	} {
 		_, _, err := send(t.Context(), play(t, c.card, c.steps...), Thread{})
 		failure, _ := errors.AsType[*adapter.Error](err)
 		if failure == nil || failure.Kind != c.kind || failure.NotSent != (c.steps == nil) || strings.Contains(err.Error(), "private") {
 			t.Errorf("got %.200v, want the kind %s", err, c.kind)
+		}
+	}
+}
+
+func TestChunksAddUpToTheLimitUnlessTheyReplace(t *testing.T) {
+	large := &a2a.Artifact{Parts: a2a.ContentParts{a2a.NewTextPart(strings.Repeat("x", 9<<20))}}
+	task := newTracker("", "", func(adapter.Event) {})
+	for _, appends := range []bool{false, false, true} {
+		if task.apply(&a2a.TaskArtifactUpdateEvent{TaskID: "t", Artifact: large, Append: appends}); errors.Is(task.failure, errTooLarge) != appends {
+			t.Errorf("a chunk with append=%t gives %v", appends, task.failure)
 		}
 	}
 }
