@@ -37,6 +37,8 @@ var actions = map[string]action{
 	"history":   (*run).replaceHistory,
 }
 
+var fileKeys = []string{"name", "media_type", "url", "bytes", "text"}
+
 // errReported is a failure that the agent itself announced.
 var errReported = errors.New("the agent reported a failure")
 
@@ -135,7 +137,7 @@ func (r *run) attach(value any) error {
 	members, _ := value.(map[string]any)
 	fields := map[string]string{}
 	for key, member := range members {
-		if !slices.Contains([]string{"name", "media_type", "url", "bytes", "text"}, key) {
+		if !slices.Contains(fileKeys, key) {
 			return errors.New("takes only name, media_type, and one of url, bytes and text")
 		} else if text, ok := asText(member); ok {
 			fields[key] = text

@@ -2,6 +2,7 @@ package mapping
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"net/http"
 	"net/url"
@@ -80,27 +81,29 @@ func (c *call) remembers() (keys []string) {
 	return keys
 }
 
-// target returns the path with each value escaped, or false if a value is missing.
-func (c *call) target(s scope) (path string, ok bool, err error) {
+var errNoPath = errors.New("an expression in the path gave nothing")
+
+// target returns the path with each value escaped.
+func (c *call) target(s scope) (string, error) {
 	texts, ok, err := c.path.values(s)
 	if !ok {
-		return "", false, err
+		return "", cmp.Or[error](err, mistake(c.line, "%w", errNoPath))
 	}
-	path = c.path.literals[0]
+	path := c.path.literals[0]
 	for i, text := range texts {
-		if strings.Trim(text, ".") == "" && len(text) <= 2 && !strings.Contains(path, "?") {
-			return "", false, mistake(c.line, "a value in the path is empty, . or .., which would name another route")
+		if (text == "" || text == "." || text == "..") && !strings.Contains(path, "?") {
+			return "", mistake(c.line, "a value in the path is empty, . or .., which would name another route")
 		}
 		path += strings.ReplaceAll(url.QueryEscape(text), "+", "%20") + c.path.literals[i+1]
 	}
-	return path, true, nil
+	return path, nil
 }
 
 // build makes the request. The mapping's headers win over those that the turn carries.
 func (c *call) build(s scope, carried http.Header) (request native.Request, err error) {
-	path, ok, err := c.target(s)
-	if !ok {
-		return request, cmp.Or[error](err, mistake(c.line, "an expression in the path gave nothing"))
+	path, err := c.target(s)
+	if err != nil {
+		return request, err
 	}
 	request = native.Request{Method: c.method, Path: path, Header: http.Header{}}
 	maps.Copy(request.Header, carried)

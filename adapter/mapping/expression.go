@@ -96,5 +96,5 @@ func (e *expression) eval(s scope) (values []any, err error) {
 
 // mistake is a mapping that does not fit a message or a reply. It quotes neither.
 func mistake(line int, format string, args ...any) *adapter.Error {
-	return &adapter.Error{Kind: "mapping", Err: fmt.Errorf("line %d: %s", line, fmt.Sprintf(format, args...))}
+	return &adapter.Error{Kind: "mapping", Err: fmt.Errorf("line %d: %w", line, fmt.Errorf(format, args...))}
 }

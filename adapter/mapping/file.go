@@ -58,8 +58,8 @@ func load(source string, given map[string]string) (*file, error) {
 		"session":    l.readSession,
 		"request":    func(node *yaml.Node) { l.request = l.calls(node) },
 		"resume":     func(node *yaml.Node) { l.resume = l.calls(node) },
-		"stop":       func(node *yaml.Node) { l.stop = l.notice(node) },
-		"abandon":    func(node *yaml.Node) { l.abandon = l.notice(node) },
+		"stop":       func(node *yaml.Node) { l.stop = l.unread(node) },
+		"abandon":    func(node *yaml.Node) { l.abandon = l.unread(node) },
 		"event_name": func(node *yaml.Node) { l.eventName = l.template(node, 0) },
 		"rules":      func(node *yaml.Node) { l.rules = each(node, l.rule) },
 	}, "request", "rules")
@@ -131,13 +131,13 @@ func (l *loader) calls(node *yaml.Node) []*call {
 	return calls
 }
 
-// notice is a call whose reply nobody reads.
-func (l *loader) notice(node *yaml.Node) *call {
-	notice := l.call(node)
-	if notice.rules != nil || notice.format != "" {
+// unread is a call whose reply nobody reads.
+func (l *loader) unread(node *yaml.Node) *call {
+	c := l.call(node)
+	if c.rules != nil || c.format != "" {
 		l.fail(node, "the reply to this call is not read, so it takes no rules or format")
 	}
-	return notice
+	return c
 }
 
 func (l *loader) into(target *string) func(*yaml.Node) {

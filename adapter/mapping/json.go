@@ -13,8 +13,11 @@ func encode(value any) json.RawMessage {
 	return text
 }
 
-// decode reads JSON with its numbers exact. What is not JSON stays text.
+// decode reads JSON with its numbers exact. What is not JSON stays text, and nothing is null.
 func decode(text string) (value any) {
+	if text == "" {
+		return nil
+	}
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
 	if decoder.Decode(&value) != nil {

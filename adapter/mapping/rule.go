@@ -45,7 +45,10 @@ func (l *loader) rule(node *yaml.Node) *rule {
 		"remember": func(node *yaml.Node) { l.readRemember(r, node) },
 	}
 	for name, action := range actions {
-		known[name] = func(node *yaml.Node) { r.add(name, node, l.template(node, 0), action) }
+		known[name] = func(node *yaml.Node) {
+			l.checkShape(name, node)
+			r.add(name, node, l.template(node, 0), action)
+		}
 	}
 	l.object(node, known)
 
@@ -63,6 +66,20 @@ func (l *loader) rule(node *yaml.Node) *rule {
 		l.fail(node, "the rule does nothing; give it one of: %s", listKeys(actions))
 	}
 	return r
+}
+
+// checkShape refuses at start-up the objects and lists that an action could never take.
+func (l *loader) checkShape(action string, node *yaml.Node) {
+	switch {
+	case action == "file" && node.Kind != yaml.ScalarNode:
+		known := fields{}
+		for _, key := range fileKeys {
+			known[key] = func(node *yaml.Node) { l.text(node) }
+		}
+		l.object(node, known)
+	case action != "data" && action != "fail" && action != "history":
+		l.text(node)
+	}
 }
 
 func (r *rule) add(name string, node *yaml.Node, value template, action action) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"sync"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/native"
@@ -17,28 +18,31 @@ import (
 type run struct {
 	*Adapter
 	outcome
-	turn      *adapter.Turn
-	emit      func(adapter.Event)
-	variables map[string]any
+	turn *adapter.Turn
+	emit func(adapter.Event)
 	// streaming is false for a reply that came whole, whose text needs no chunks.
 	streaming bool
 	// reached is true once the message may have got to the agent.
 	reached bool
-	// changed is true if $run or $memory has changed since the stop call was last tried.
-	changed bool
-	// stoppable closes when the stop call has all that it needs.
-	stoppable chan struct{}
+
+	// mu guards the variables, which the stop call reads while events still arrive.
+	mu        sync.Mutex
+	variables map[string]any
+	// changed has a token after $run or $memory has changed.
+	changed chan struct{}
 }
 
 func (a *Adapter) newRun(turn *adapter.Turn, emit func(adapter.Event)) (*run, error) {
 	variables, err := a.variablesFor(turn)
-	return &run{Adapter: a, turn: turn, emit: emit, variables: variables, changed: true, stoppable: make(chan struct{})}, err
+	return &run{Adapter: a, turn: turn, emit: emit, variables: variables, changed: make(chan struct{}, 1)}, err
 }
 
-// scope has a time limit of its own: the stop call is built after the turn's has ended.
-func (r *run) scope(input any) (scope, context.CancelFunc) {
+// scope holds the variables until it is released. Its time limit is its own, because
+// the stop call is built after the turn's has ended.
+func (r *run) scope() (s scope, release func()) {
+	r.mu.Lock()
 	ctx, cancel := context.WithTimeout(context.Background(), timeLimit)
-	return scope{ctx, input, r.variables}, cancel
+	return scope{ctx, r.variables["$message"], r.variables}, func() { cancel(); r.mu.Unlock() }
 }
 
 func (r *run) openSession(ctx context.Context) error {
@@ -53,28 +57,26 @@ func (r *run) openSession(ctx context.Context) error {
 	return err
 }
 
-// converse makes the turn's calls, and stops the agent's run if they break off.
-func (r *run) converse(ctx context.Context, calls []*call) error {
-	wire, hangUp := r.outlast(ctx)
-	var err error
-	for _, c := range calls {
-		if err = cmp.Or(err, ctx.Err()); err == nil {
-			err = r.exchange(wire, c)
+// converse makes the turn's calls, and judges whether they gave a whole answer.
+func (r *run) converse(turn context.Context, calls []*call) error {
+	err := r.withStop(turn, func(ctx context.Context) error {
+		for _, c := range calls {
+			if err := turn.Err(); err != nil {
+				return err
+			} else if err := r.exchange(ctx, c); err != nil {
+				return err
+			}
 		}
-	}
-	hangUp()
-	switch {
-	case err != nil || r.ended:
-	case r.needsEnd(calls):
-		err = &adapter.Error{Kind: "cut_short", Err: errors.New("the reply stopped before any rule saw its end")}
-	case !r.answered:
-		err = &adapter.Error{Kind: "no_answer", Err: errors.New("no rule found an answer in the reply")}
-	}
+		switch {
+		case !r.ended && r.needsEnd(calls):
+			return &adapter.Error{Kind: "cut_short", Err: errors.New("the reply stopped before any rule saw its end")}
+		case !r.ended && !r.answered:
+			return &adapter.Error{Kind: "no_answer", Err: errors.New("no rule found an answer in the reply")}
+		}
+		return nil
+	})
 	if err == nil {
 		return nil
-	}
-	if r.reached && !errors.Is(err, errReported) {
-		r.notify(context.WithoutCancel(ctx), r.stop)
 	}
 	failure := asFailure(err)
 	failure.NotSent, failure.RequestID = !r.reached, cmp.Or(failure.RequestID, r.turn.ID)
@@ -83,8 +85,8 @@ func (r *run) converse(ctx context.Context, calls []*call) error {
 
 // prepare returns false for a call whose condition does not hold.
 func (r *run) prepare(c *call) (request native.Request, wanted bool, err error) {
-	s, cancel := r.scope(r.variables["$message"])
-	defer cancel()
+	s, release := r.scope()
+	defer release()
 	if wanted, err = holds(c.when, s); !wanted {
 		return request, false, err
 	}
@@ -143,8 +145,10 @@ func (r *run) refused(c *call, failure *adapter.Error) error {
 
 // apply runs every rule that matches the event, and then shows callers what came of it.
 func (r *run) apply(rules []*rule, e event) (hangUp bool, err error) {
-	s, cancel := r.scope(decode(e.data))
-	defer cancel()
+	input := decode(e.data)
+	s, release := r.scope()
+	defer release()
+	s.input = input
 	r.variables["$event"], r.variables["$raw"] = orNull(e.name), e.data
 	if r.eventName != nil && e.status == 0 && len(rules) > 0 {
 		names, err := r.eventName.eval(s)
@@ -171,7 +175,6 @@ func (r *run) apply(rules []*rule, e event) (hangUp bool, err error) {
 		r.emit(progress)
 	}
 	r.pending = r.pending[:0]
-	r.checkStoppable()
 	return hangUp, nil
 }
 

@@ -11,7 +11,11 @@ func (r *run) change(variable string, update func(map[string]any)) {
 	before, _ := r.variables[variable].(map[string]any)
 	after := maps.Clone(before)
 	update(after)
-	r.variables[variable], r.changed = after, true
+	r.variables[variable] = after
+	select {
+	case r.changed <- struct{}{}:
+	default:
+	}
 }
 
 func (r *run) set(value any) error {

@@ -2,6 +2,7 @@ package mapping
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net/http/httptrace"
 	"sync/atomic"
@@ -11,73 +12,93 @@ import (
 )
 
 const (
-	// runIDGrace is how long a canceled turn reads on for what its stop call needs.
-	runIDGrace  = 2 * time.Second
+	// stopGrace bounds a canceled turn's waits: for its run's id, and then for the run's end.
+	stopGrace   = 2 * time.Second
 	noticeLimit = 3 * time.Second
 )
 
-// outlast returns the context for a turn's calls. A cancel that comes between the request
-// and the agent's first event would otherwise leave a run that nothing can name.
-func (r *run) outlast(turn context.Context) (wire context.Context, hangUp func()) {
+// withStop runs a turn's calls, and makes the stop call if they are canceled or break off.
+//
+// The calls outlast a cancel a little. One that comes before the agent's first event would
+// otherwise leave a run that nothing can name, and an agent that is still winding down
+// would refuse the conversation's next turn.
+func (r *run) withStop(turn context.Context, calls func(context.Context) error) error {
 	if r.stop == nil {
-		return turn, func() {}
+		return calls(turn)
 	}
-	r.checkStoppable()
+	detached := context.WithoutCancel(turn)
+	wire, hangUp := context.WithCancel(detached)
+	defer hangUp()
 	var connected atomic.Bool
-	wire, cancel := context.WithCancel(context.WithoutCancel(turn))
+	stopped := make(chan bool, 1)
 	release := context.AfterFunc(turn, func() {
-		defer cancel()
-		if connected.Load() {
-			select {
-			case <-r.stoppable:
-			case <-wire.Done():
-			case <-time.After(runIDGrace):
-			}
-		}
+		defer hangUp()
+		stopped <- connected.Load() && r.stopWhileReading(detached, wire.Done())
 	})
-	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
-	return httptrace.WithClientTrace(wire, trace), func() { release(); cancel() }
+
+	err := calls(httptrace.WithClientTrace(wire, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}))
+	hangUp()
+	if canceled := !release(); canceled && <-stopped {
+		return turn.Err() // A stopped run may well close as if it had succeeded.
+	}
+	if err != nil && r.reached && !errors.Is(err, errReported) {
+		r.notify(detached, r.stop)
+	}
+	return err
 }
 
-func (r *run) checkStoppable() {
-	select {
-	case <-r.stoppable:
-	default:
-		if r.changed && r.canMake(r.stop) {
-			close(r.stoppable)
+func (r *run) stopWhileReading(ctx context.Context, ended <-chan struct{}) (stopped bool) {
+	for deadline := time.After(stopGrace); ; {
+		switch r.notify(ctx, r.stop) {
+		case unwanted:
+			return false
+		case made:
+			select {
+			case <-ended:
+			case <-time.After(stopGrace):
+			}
+			return true
 		}
-		r.changed = false
+		select {
+		case <-r.changed:
+		case <-ended:
+			return false
+		case <-deadline:
+			return false
+		}
 	}
 }
 
-// canMake reports whether there is such a call, and nothing is missing from its path.
-func (r *run) canMake(c *call) bool {
+// notice is what came of a stop or abandon call.
+type notice int
+
+const (
+	unwanted notice = iota
+	// incomplete means that a value in the call's path is not known yet.
+	incomplete
+	made
+)
+
+// notify makes a stop or abandon call. The task has its outcome whatever the agent answers.
+func (r *run) notify(ctx context.Context, c *call) notice {
 	if c == nil {
-		return false
+		return unwanted
 	}
-	s, cancel := r.scope(r.variables["$message"])
-	defer cancel()
-	wanted, err := holds(c.when, s)
-	if wanted {
-		_, wanted, err = c.target(s)
-	}
-	return wanted || err != nil // Making it logs the mistake.
-}
-
-// notify makes a stop or abandon call. The task has its outcome whatever comes of that.
-func (r *run) notify(ctx context.Context, c *call) {
-	if !r.canMake(c) {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, noticeLimit)
-	defer cancel()
-	request, _, err := r.prepare(c)
-	if err == nil {
+	request, wanted, err := r.prepare(c)
+	switch {
+	case errors.Is(err, errNoPath):
+		return incomplete
+	case wanted:
+		ctx, cancel := context.WithTimeout(ctx, noticeLimit)
+		defer cancel()
 		request.Probe = true
 		tap.From(ctx).Sent(request.Method, request.Path, request.Body)
 		_, err = r.client.Fetch(ctx, request)
+	case err == nil:
+		return unwanted
 	}
 	if err != nil {
 		slog.Warn("the agent was not told to stop, and may still be working", "mapping_line", c.line, "native_request_id", r.turn.ID, "error", err)
 	}
+	return made
 }

@@ -19,7 +19,10 @@ type template interface {
 	eval(scope) ([]any, error)
 }
 
-var fieldPattern = regexp.MustCompile(`^\.($|[A-Za-z_\[])`)
+var (
+	fieldPattern       = regexp.MustCompile(`^\.($|[A-Za-z_\[])`)
+	pastedQuotePattern = regexp.MustCompile(`^[“‘].*[”’]$`)
+)
 
 func (l *loader) template(node *yaml.Node, depth int) template {
 	switch {
@@ -157,6 +160,12 @@ func (l *loader) phrase(node *yaml.Node) (p phrase) {
 	variable := variablePattern.FindStringSubmatch(rest)
 	if fieldPattern.MatchString(rest) || variable != nil && strings.HasPrefix(rest, variable[1]) && slices.Contains(variableNames, variable[1]) {
 		l.fail(node, "%.60q would be taken as text; write ${ %.60[1]s } for an expression, or ${ %.60[1]q } for that text", rest)
+	}
+	if node.Style == 0 && strings.HasPrefix(node.LineComment, "#${") {
+		l.fail(node, "YAML takes %.60q for a comment; put the value in single quotes", node.LineComment)
+	}
+	if node.Style == 0 && pastedQuotePattern.MatchString(rest) {
+		l.fail(node, "these quotation marks are typographic, and would be part of the text; use ' or \"")
 	}
 	for {
 		before, after, found := strings.Cut(rest, "${")

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"sort"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -32,7 +33,7 @@ func parseYAML(source string) (root *yaml.Node, err error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, fmt.Errorf("%s (indent with spaces, and put a value that holds \": \" or braces in single quotes or under |-)", strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, fmt.Errorf(`%s (indent with plain spaces, and put a value that holds ": " or braces in single quotes or under |-)`, withLine(source, err))
 		case isNull(document.Content[0]):
 		case root != nil:
 			return nil, fmt.Errorf("line %d: a second document begins, and a mapping is one", document.Line)
@@ -40,6 +41,20 @@ func parseYAML(source string) (root *yaml.Node, err error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+// withLine finds the line of an error that names none: the first that brings it about.
+func withLine(source string, err error) string {
+	cause := strings.TrimPrefix(err.Error(), "yaml: ")
+	if strings.HasPrefix(cause, "line ") {
+		return cause
+	}
+	lines := strings.SplitAfter(source, "\n")
+	line := sort.Search(len(lines)-1, func(i int) bool {
+		again := yaml.Unmarshal([]byte(strings.Join(lines[:i+1], "")), new(yaml.Node))
+		return again != nil && again.Error() == err.Error()
+	})
+	return fmt.Sprintf("line %d: %s", line+1, cause)
 }
 
 func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }

@@ -31,8 +31,6 @@ request:
                  type: (.media_type | split("/")[0] | if . == "application" then "document" end),
                  source: {type: (if .bytes then "data" else "url" end), value: (.bytes // .url), mimeType: .media_type}})
              ] end }
-    # Open interrupts block a thread, so a message that does not answer them cancels them.
-    resume: '${ $memory.interrupts | values | map({interruptId: ., status: "cancelled"}) }'
 
 # Agents that pause with the older on_interrupt event take their answer as a command.
 resume:
@@ -55,8 +53,18 @@ stop:
 event_name: ${ .type }
 
 rules:
+  # Open interrupts block a thread, so a message that does not answer them gets the question
+  # again. Cancelling them instead would let some agents go on as if approved.
   - event: RUN_ERROR
-    fail: ${ {code, message} }
+    when: $memory.interrupts and ($resumes | not)
+    question: ${ $memory.questions[] }
+    history: ${ $history }
+    end: true
+    hang_up: true
+
+  - event: RUN_ERROR
+    forget: [interrupts, questions]
+    fail: '${ {code, message} }'
 
   - event: STEP_STARTED
     milestone: ${ .stepName }
@@ -74,8 +82,9 @@ rules:
     delta: ${ if $answer != "" and .messageId and .messageId != $run.message then "\n\n" else "" end + .delta }
     set:
       message: ${ .messageId }
+      messages: false
 
-  # An agent that streams no tokens gives its answer only here.
+  # An agent that streams no tokens gives its answer only here. Later tokens outdate it.
   - event: MESSAGES_SNAPSHOT
     set:
       messages: ${ .messages }
@@ -116,7 +125,7 @@ rules:
       ${ $run.messages // $history + [
            (select($resumes | not) | {id: $id, role: "user", content: $content}),
            (select($answer != "") | {id: ($run.message // "\($id)-answer"), role: "assistant", content: $answer})] }
-    forget: interrupts
+    forget: [interrupts, questions]
     remember:
       state: ${ $run.state }
       interrupts: ${ .outcome.interrupts | values | map(.id) }
@@ -124,8 +133,10 @@ rules:
 
   - event: RUN_FINISHED
     when: .outcome.type == "interrupt" or $run.asked
-    question: |-
-      ${ .outcome.interrupts[]? // {} | .message // (
-           $run.asked // .metadata.langgraph.raw // .reason // true
-           | strings // booleans // (objects | .question, .message, .prompt | strings) // tojson) }
+    remember:
+      questions: |-
+        ${ .outcome.interrupts // [{}] | map(.message // (
+             $run.asked // .metadata.langgraph.raw // .reason // ""
+             | strings // first(objects | .question, .message, .prompt | strings) // tojson)) }
+    question: ${ $memory.questions[] }
     data: ${ .outcome.interrupts[]? | select(.responseSchema) | {id, responseSchema} }

@@ -95,7 +95,7 @@ rules:
     question: |-
       ${ .__interrupt__[0].value
          | if . == null then "The agent has paused. Send any message to let it go on, or cancel the task."
-           else strings // (objects | .question, .message, .prompt | strings) // tojson end }
+           else strings // first(objects | .question, .message, .prompt | strings) // tojson end }
     data: ${ .__interrupt__[0].value | objects }
     forget: interrupt
     remember:
