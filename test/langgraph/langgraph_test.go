@@ -1,0 +1,91 @@
+//go:build servers
+
+package langgraph_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2a-sidecar/a2a-sidecar/adapter/mapping"
+	"github.com/a2a-sidecar/a2a-sidecar/test/harness"
+	"github.com/a2a-sidecar/a2a-sidecar/test/langgraph"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+func TestLangGraph(t *testing.T) {
+	url := langgraph.Start(t)
+	start := func(t *testing.T) *harness.Sidecar {
+		return harness.Start(t, url, harness.Env{"A2A_ADAPTER": "langgraph"})
+	}
+	// without starts a sidecar whose preset lacks the lines that match.
+	without := func(t *testing.T, pattern string) *harness.Sidecar {
+		source, _ := mapping.Preset("langgraph")
+		changed, path := regexp.MustCompile(pattern).ReplaceAllString(source, ""), filepath.Join(t.TempDir(), "mapping.yaml")
+		if changed == source || os.WriteFile(path, []byte(changed), 0o600) != nil {
+			t.Fatal("the preset could not be changed")
+		}
+		return harness.Start(t, url, harness.Env{"A2A_ADAPTER": path})
+	}
+
+	t.Run("tokens, milestones and the thread", func(t *testing.T) {
+		s := start(t)
+		stream := s.Stream("hi", harness.In("not a UUID")).Rest()
+		if stream.Text != "Message 1: hi" || len(stream.Events) < len(stream.Text) || !slices.Equal(stream.Milestones, []string{"custom", "plan", "reply"}) {
+			t.Errorf("got %q in %d events, with the milestones %v", stream.Text, len(stream.Events), stream.Milestones)
+		}
+		harness.Expect(t, s.Send("again", harness.In("not a UUID")), a2a.TaskStateCompleted, "Message 3: again")
+		harness.Expect(t, s.Send("plain"), a2a.TaskStateCompleted, "No tokens here")
+		harness.Expect(t, s.Send("route"), a2a.TaskStateCompleted, "Routed")
+		langgraph.ExpectImageArrives(t, s.Client)
+	})
+
+	t.Run("an interrupt, resumed after a restart", func(t *testing.T) {
+		s := start(t)
+		task := s.Send("refund 5")
+		harness.Expect(t, task, a2a.TaskStateInputRequired, "Refund 5?")
+		s.Kill()
+		harness.Expect(t, s.Restart().Send("yes", harness.To(task)), a2a.TaskStateCompleted, "Refund of 5: yes")
+	})
+
+	t.Run("a late answer approves nothing else", func(t *testing.T) {
+		s := start(t)
+		small := s.Send("refund 5", harness.In("two"))
+		harness.Expect(t, s.Send("refund 5000", harness.In("two")), a2a.TaskStateInputRequired, "Refund 5000?")
+		harness.Expect(t, s.Send("yes", harness.To(small)), a2a.TaskStateInputRequired, "Refund 5000?")
+	})
+
+	t.Run("an error", func(t *testing.T) {
+		s := start(t)
+		harness.Expect(t, s.Send("fail"), a2a.TaskStateFailed, "Agent processing failed")
+		if strings.Contains(s.Output(), "hunter2") {
+			t.Error("the exception's text is in the log")
+		}
+	})
+
+	t.Run("a cancel stops the run", func(t *testing.T) {
+		s := start(t)
+		langgraph.CancelHeldRun(t, s.Client, "held")
+		harness.Expect(t, s.Send("next", harness.In("held")), a2a.TaskStateCompleted, "Message 2: next")
+	})
+
+	t.Run("the stop call is enough", func(t *testing.T) {
+		langgraph.CancelHeldRun(t, without(t, `on_disconnect: .*`).Client, "stopped")
+	})
+
+	t.Run("a run is asked how it went if no end event tells", func(t *testing.T) {
+		s := without(t, `(?s)  - event: end\n.*`)
+		harness.Expect(t, s.Send("route"), a2a.TaskStateCompleted, "Routed")
+		harness.Expect(t, s.Send("refund 5"), a2a.TaskStateInputRequired, "Refund 5?")
+	})
+
+	t.Run("check names the adapter", func(t *testing.T) {
+		harness.ExpectWords(t, harness.Refused(t, harness.Env{"A2A_AGENT_URL": url}, "check"), "A2A_ADAPTER=langgraph")
+	})
+}
