@@ -2,8 +2,10 @@ package proxy
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
@@ -30,10 +32,15 @@ func withDelegates(c *Config, servers *servers, agent adapter.Adapter, stored *o
 		Delegates: delegates, Lineage: lineage, Store: stored.Store,
 		MaxCalls: c.MaxDelegations, Timeout: c.TaskTimeout.Duration(), MaxBodyBytes: int64(c.MaxBodyBytes),
 	})
-	servers.serve(listener, &http.Server{
+	// The turns end before the listeners do. Calls that are left then cancel their children.
+	open, closeDoors := context.WithCancel(context.Background())
+	server := &http.Server{
 		Handler: refusingPages(hub.Doors()), ReadHeaderTimeout: c.ClientTimeout.Duration(), IdleTimeout: idleTimeout,
-		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
-	})
+		ErrorLog:    slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
+		BaseContext: func(net.Listener) context.Context { return open },
+	}
+	server.RegisterOnShutdown(closeDoors)
+	servers.serve(listener, server)
 	slog.Info("delegates are reachable", "url", "http://"+listener.Addr().String(), "delegates", delegates.Names(), "lineage_name", lineage.Name)
 	return lineage.Guard(hub), nil
 }

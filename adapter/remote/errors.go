@@ -2,7 +2,9 @@ package remote
 
 import (
 	"bufio"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"net"
@@ -21,6 +23,9 @@ const KindRefused = "refused"
 // loggable moves what the agent said, which the SDK's errors quote, out of the error's text.
 func loggable(err error) *adapter.Error {
 	if known, ok := errors.AsType[*adapter.Error](err); ok {
+		if reason := reasonIn(known.Body); known.Status == http.StatusBadRequest && reason != "" {
+			return &adapter.Error{Kind: KindRefused, Status: known.Status, Body: reason}
+		}
 		return new(*known)
 	}
 	if isAny(err, a2a.ErrInvalidParams, a2a.ErrUnsupportedContentType, a2a.ErrUnsupportedOperation) {
@@ -36,6 +41,16 @@ func loggable(err error) *adapter.Error {
 		return errTooLarge
 	}
 	return &adapter.Error{Kind: "reply", Body: err.Error(), Err: errors.New("it is not valid A2A")}
+}
+
+// reasonIn reads an error of HTTP+JSON, in either version.
+func reasonIn(body string) string {
+	var reply struct {
+		Message string
+		Error   struct{ Message string }
+	}
+	_ = json.Unmarshal([]byte(body), &reply)
+	return cmp.Or(reply.Error.Message, reply.Message)
 }
 
 // isGone reports whether the agent says that it has no such task.

@@ -30,7 +30,7 @@ type Options struct {
 // Credentials are headers that can change while the process runs.
 type Credentials interface {
 	// Add sets them on a request. The text of an error must hold no secret.
-	Add(header http.Header) error
+	Add(ctx context.Context, header http.Header) error
 	// Refused is called when the agent has answered 401.
 	Refused()
 }

@@ -54,7 +54,7 @@ func (t *transport) do(ctx context.Context, request native.Request) (*http.Respo
 	if t.credentials == nil {
 		return t.client.Do(ctx, request)
 	}
-	if err := t.credentials.Add(header); err != nil {
+	if err := t.credentials.Add(ctx, header); err != nil {
 		return nil, &adapter.Error{Kind: "credentials", NotSent: true, Err: err}
 	}
 	response, err := t.client.Do(ctx, request)

@@ -52,8 +52,11 @@ func refusal(status int, format string, args ...any) *problem {
 // call is what both doors do. Ending the context cancels the child.
 func (h *Hub) call(ctx context.Context, r *request) (*result, *problem) {
 	p, stopped := h.parents.tie(r.clues)
-	cause := r.span
-	ctx, cancel := context.WithTimeout(ctx, h.options.Timeout)
+	cause, deadline := r.span, time.Now().Add(h.options.Timeout)
+	if p != nil {
+		deadline, _ = p.ctx.Deadline()
+	}
+	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	if p != nil {
 		defer p.children.Done()
@@ -171,23 +174,22 @@ func (h *Hub) message(r *request, p *parent) (*a2a.Message, error) {
 const kindEnded = "task"
 
 // explain repeats what a delegate told its caller about the message or the task. Other
-// bodies may echo a credential, and go only to the debug log.
+// bodies may echo a credential, and reach neither the agent nor the log.
 func explain(ctx context.Context, name string, err error) *problem {
 	if known, ok := errors.AsType[*problem](err); ok || err == nil {
 		return known
 	}
 	failure, _ := errors.AsType[*adapter.Error](err)
-	switch {
-	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+	switch deadline, _ := ctx.Deadline(); {
+	case time.Now().After(deadline): // The turn's end may have canceled the context first.
 		return &problem{http.StatusGatewayTimeout, "timeout", name + " did not answer within A2A_TASK_TIMEOUT_SECONDS"}
 	case ctx.Err() != nil || failure == nil:
-		return &problem{http.StatusConflict, "canceled", "the call to " + name + " was canceled, since its turn or its connection has ended"}
+		return &problem{http.StatusConflict, "canceled", "the call to " + name + " was canceled: its turn or its connection has ended, or the sidecar is stopping"}
 	case failure.Kind == remote.KindRefused:
 		return &problem{http.StatusBadGateway, "rejected", fmt.Sprintf("%s refused the message: %.4000s", name, failure.Body)}
 	case failure.Kind == kindEnded:
 		return &problem{http.StatusBadGateway, failure.Err.Error(), fmt.Sprintf("the task of %s ended as %v: %.4000s", name, failure.Err, cmp.Or(failure.Body, "it gave no reason"))}
 	default:
-		slog.Debug("the delegate's error", "delegate", name, "body", failure.Body)
 		return &problem{http.StatusBadGateway, "error", fmt.Sprintf("the call to %s failed: %v", name, failure)}
 	}
 }

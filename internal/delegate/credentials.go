@@ -117,18 +117,21 @@ func newCredentials(headers map[string]secret, oauth *oauthClient, folder string
 	return c, cmp.Or(checkURL("oauth2.token_url", oauth.TokenURL), err)
 }
 
-func (c *credentials) Add(header http.Header) error {
+func (c *credentials) Add(ctx context.Context, header http.Header) error {
 	if err := c.addHeaders(header); err != nil || c.oauth == nil {
 		return err
 	}
 	token := c.token.Load()
 	if !token.Valid() {
-		fetched, err, _ := c.fetching.Do("", func() (any, error) { return c.fetchToken() })
-		if err != nil {
-			return err
+		select {
+		case fetched := <-c.fetching.DoChan("", func() (any, error) { return c.fetchToken() }):
+			if fetched.Err != nil {
+				return fetched.Err
+			}
+			token, _ = fetched.Val.(*oauth2.Token)
+		case <-ctx.Done():
+			return fmt.Errorf("waiting for the token endpoint: %w", ctx.Err())
 		}
-		token, _ = fetched.(*oauth2.Token)
-		c.token.Store(token)
 	}
 	header.Set("Authorization", token.Type()+" "+token.AccessToken)
 	return nil
@@ -156,6 +159,7 @@ func (c *credentials) clientSecret() (string, error) {
 	return value, nil
 }
 
+// fetchToken serves every call that waits, so it ends with none of them.
 func (c *credentials) fetchToken() (*oauth2.Token, error) {
 	clientSecret, err := c.clientSecret()
 	if err != nil {
@@ -169,5 +173,6 @@ func (c *credentials) fetchToken() (*oauth2.Token, error) {
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok { // Its text quotes the body, which may echo the secret.
 		return nil, fmt.Errorf("the token endpoint answered HTTP %d %.40s", refusal.Response.StatusCode, refusal.ErrorCode)
 	}
+	c.token.Store(token)
 	return token, err
 }

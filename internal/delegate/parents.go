@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -61,9 +62,20 @@ func (p *parent) ownThreads() map[string]json.RawMessage {
 
 // clues are what a call says about the turn that caused it. Any may be empty.
 type clues struct {
-	messageIDs []string
-	session    string
-	span       trace.SpanContext
+	messageID, requestID, session string
+	span                          trace.SpanContext
+}
+
+// ids are those that may be a turn's own, or its session's.
+func (c clues) ids() []string {
+	// The framework also names a session by its key, tenant:agent:session.
+	return []string{c.messageID, c.requestID, c.session[strings.LastIndex(c.session, ":")+1:]}
+}
+
+// areWithin reports whether a call that is tied to a turn is also in that turn's conversation.
+// A trace alone does not outweigh another session's id, since users can share a trace.
+func (c clues) areWithin(p *parent) bool {
+	return c.session == "" || slices.Contains(c.ids(), p.ID) || slices.Contains(c.ids(), p.Session)
 }
 
 // parents finds the running turn that caused a call.
@@ -122,8 +134,7 @@ func (all *parents) tie(c clues) (p *parent, stopped bool) {
 }
 
 func (all *parents) find(c clues) (p *parent, stopped bool) {
-	// The framework also names a session by its key, tenant:agent:session.
-	for _, id := range append(c.messageIDs, c.session[strings.LastIndex(c.session, ":")+1:]) {
+	for _, id := range c.ids() {
 		if p, stopped = all.byID[id], all.stopped.Contains(id); p != nil || stopped {
 			return p, stopped
 		}

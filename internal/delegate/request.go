@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -60,9 +61,10 @@ func (h *Hub) newRequest(name string, f fields, header http.Header, textFields .
 		}
 	}
 	r.clues = clues{
-		messageIDs: []string{f.text("message_id"), header.Get("X-Request-Id")},
-		session:    f.text("session_id", "conversation_key", "session_key"),
-		span:       trace.SpanContextFromContext(propagation.TraceContext{}.Extract(context.Background(), propagation.HeaderCarrier(header))),
+		messageID: f.text("message_id"),
+		requestID: header.Get("X-Request-Id"),
+		session:   f.text("session_id", "conversation_key", "session_key"),
+		span:      trace.SpanContextFromContext(propagation.TraceContext{}.Extract(context.Background(), propagation.HeaderCarrier(header))),
 	}
 	return r, nil
 }
@@ -76,7 +78,7 @@ func (h *Hub) find(name string) (*Delegate, *problem) {
 
 func (h *Hub) readJSON(w http.ResponseWriter, r *http.Request, into any) *problem {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, h.options.MaxBodyBytes))
-	if int64(len(body)) == h.options.MaxBodyBytes && err != nil {
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return refusal(http.StatusRequestEntityTooLarge, "the request is larger than %d bytes (A2A_MAX_BODY_BYTES)", h.options.MaxBodyBytes)
 	}
 	if err = cmp.Or(err, wire.Unmarshal(body, into)); err != nil {

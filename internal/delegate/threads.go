@@ -35,7 +35,7 @@ func conversationOf(r *request, p *parent) conversation {
 	switch {
 	case r.handle != "":
 		return conversation{key: key("handle", r.handle), handle: r.handle, mustExist: true}
-	case p != nil:
+	case p != nil && r.areWithin(p):
 		return conversation{key: key("parent", p.Session), parent: p}
 	case r.session != "":
 		return conversation{key: key("session", r.tenant, r.session)}

@@ -12,9 +12,9 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/test/harness"
 )
 
-func TestEachBindingOverHTTPAsksAnswersAndCancels(t *testing.T) {
+func TestEachBindingOverHTTPAsksAnswersCancelsAndRefuses(t *testing.T) {
 	t.Parallel()
-	_, b := harness.Pair(t, nil)
+	_, b := harness.Pair(t, harness.Env{"A2A_LINEAGE_NAME": "b"})
 	target, _ := url.Parse(b.URL)
 	for _, version := range []string{"1.0", "0.3.0"} {
 		for binding, path := range map[string]string{"JSONRPC": "/a2a", "HTTP+JSON": "/a2a/rest"} {
@@ -34,6 +34,7 @@ func TestEachBindingOverHTTPAsksAnswersAndCancels(t *testing.T) {
 				a.Cancel(asked.Task.ID)
 				awaitState(t, b, childOf(t, asked), a2a.TaskStateCanceled)
 				harness.Expect(t, a.Send("hello"), a2a.TaskStateCompleted, "echo: hello")
+				harness.ExpectWords(t, harness.Text(a.Send("hello", harness.Meta("a2a-sidecar/lineage", []string{"b"}))), "child refused the message: a cycle of delegations: b → ")
 			})
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/a2a-sidecar/a2a-sidecar/test/harness"
 )
@@ -48,7 +49,7 @@ func TestACredentialGoesToItsOwnOriginAndNowhereElse(t *testing.T) {
 	for name, url := range map[string]string{"misleading": misleading, "redirecting": redirecting, "moved": moved, "echoing": echoing} {
 		entries = append(entries, fmt.Sprintf("%s: {url: %q, headers: {x-api-key: {env: KEY}}}", name, url))
 	}
-	a := startWith(t, &relay{}, strings.Join(entries, ", "), harness.Env{"KEY": key})
+	a := startWith(t, &relay{}, strings.Join(entries, ", "), harness.Env{"KEY": key, "A2A_LOG_LEVEL": "debug"})
 
 	for name, words := range map[string]string{
 		"misleading": "at /rpc", "plain": "at /rpc", "redirecting": "HTTP 307", "moved": "HTTP 307", "token": "HTTP 307", "echoing": "HTTP 401",
@@ -105,6 +106,17 @@ func TestAnOAuthTokenIsScopedKeptAndReplacedOnceRefused(t *testing.T) {
 		expect(t, fmt.Sprint("the status of call ", i), a.knock("child", object{"message": "hello"}).Status, int(step.status))
 		expect(t, "tokens issued", issued.Load(), step.issued)
 	}
+}
+
+func TestASilentIssuerDoesNotOutlastTheDeadline(t *testing.T) {
+	t.Parallel()
+	issuer, _ := harness.Serve(t, "127.0.0.1:0", http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-t.Context().Done() }))
+	a := startWith(t, &relay{}, fmt.Sprintf("child: {url: %q, oauth2: {token_url: %[1]q, client_id: a, client_secret: {env: KEY}}}", issuer),
+		harness.Env{"KEY": key, "A2A_TASK_TIMEOUT_SECONDS": "1"})
+
+	began := time.Now()
+	expect(t, "the status", a.knock("child", object{"message": "hello"}).Status, http.StatusGatewayTimeout)
+	expect(t, "the call waited out the token's own limit", time.Since(began) >= 10*time.Second, false)
 }
 
 func TestAMissingCredentialStopsStartUp(t *testing.T) {

@@ -160,6 +160,22 @@ func TestAnMCPClientThatGivesUpCancelsTheChild(t *testing.T) {
 	harness.Eventually(t, "the child is canceled", func() bool { return b.Metric(`a2a_tasks_total{outcome="canceled"}`) == 1 })
 }
 
+func TestAShutdownCancelsTheChildOfACallThatHasNoTurn(t *testing.T) {
+	t.Parallel()
+	agent, b := harness.Pair(t, nil)
+	defer agent.Release("it")
+	a := startParent(t, b.URL, nil)
+
+	go func() {
+		if response, err := harness.HTTP.Post(a.door+"/tools/call", "application/json", strings.NewReader(`{"tool_name":"child","arguments":{"query":"hold it"}}`)); err == nil {
+			response.Body.Close()
+		}
+	}()
+	agent.AwaitCalls(t, 1)
+	a.Stop()
+	harness.Eventually(t, "the child is canceled", func() bool { return b.Metric(`a2a_tasks_total{outcome="canceled"}`) == 1 })
+}
+
 func TestOnlyDeclaredArgumentsLeaveTheSimpleToolDoor(t *testing.T) {
 	t.Parallel()
 	agent, b := harness.Pair(t, harness.Env{"A2A_DATA_KEYS": "*"})

@@ -99,6 +99,7 @@ func TestTheParentsDeadlineBoundsTheChild(t *testing.T) {
 	stream := a.Stream("hold it").Rest()
 	harness.Expect(t, stream.Task, a2a.TaskStateFailed, "Processing timed out")
 	awaitState(t, b, childOf(t, stream), a2a.TaskStateCanceled)
+	expect(t, "timeouts, which raise the alert", a.Metric(`a2a_delegations_total{delegate="child",outcome="timeout"}`), 1)
 }
 
 func TestACanceledTurnStartsNoChild(t *testing.T) {
@@ -182,4 +183,20 @@ func TestATraceThatTwoTurnsShareTiesNeither(t *testing.T) {
 	second := a.Stream("by-trace: hello").Rest()
 	expect(t, "the answer", second.Text, "echo: hello")
 	expect(t, "a shared session", agent.Calls()[0].Session() == agent.Calls()[1].Session(), false)
+}
+
+func TestASessionOfItsOwnNeverJoinsTheChildOfATurnInItsTrace(t *testing.T) {
+	t.Parallel()
+	agent, b := harness.Pair(t, nil)
+	slow := &relay{gate: make(chan struct{}), late: make(chan int, 1)}
+	a := startWith(t, slow, "child: {url: '"+b.URL+"'}", nil)
+
+	stream := a.As("traceparent", traceparent).Stream("late: hello")
+	stream.Next()
+	<-slow.late
+	harness.Fetch(t, "POST", a.door+"/tools/call", harness.Header{"traceparent": traceparent}, `{"tool_name":"child","arguments":{"query":"ask","session_id":"stranger"}}`)
+	close(slow.gate)
+	stream.Rest()
+	expect(t, "a shared session", agent.Calls()[0].Session() == agent.Calls()[1].Session(), false)
+	harness.ExpectWords(t, encode(b.Get(childOf(t, stream))), "a2a-sidecar/lineage", "Which order?")
 }
