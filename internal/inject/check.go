@@ -72,12 +72,13 @@ func (p *plan) checkPod() error {
 // checkSettings judges the settings as the sidecar will, as far as they can be seen.
 func (p *plan) checkSettings() (err error) {
 	mode, unseen := p.settings["A2A_AUTH_MODE"], len(p.settingsFrom) > 0
+	own := func(annotation string) string { return p.pod.Annotations[prefix+annotation] }
 	store, badStore := url.Parse(p.settings["A2A_STORE"])
 	switch {
 	case mode == "":
 		return errors.New("other Pods can reach the sidecar, so set " + prefix + "auth-mode: " +
 			"api_key, bearer_static, basic, jwt, oauth2_introspection, trusted_proxy, or none if the network is protection enough")
-	case unseen && strings.EqualFold(mode, "none") && p.pod.Annotations[prefix+"auth-mode"] == "":
+	case strings.EqualFold(mode, "none") && own("auth-mode") == "" && own("settings-configmap")+own("settings-secret") != "":
 		return errors.New("the default auth mode, none, would override any in the Pod's further settings; set " + prefix + "auth-mode, even if to none")
 	case badStore != nil || hasPassword(store):
 		return errors.New(prefix + "store must be a plain path or a URL with no password; put A2A_STORE in a Secret, and name that in " + prefix + "settings-secret")

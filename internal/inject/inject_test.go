@@ -166,6 +166,13 @@ func TestRefusalsSayWhatToChange(t *testing.T) {
 	}
 }
 
+func TestDefaultsMayNameFurtherSettings(t *testing.T) {
+	options := inject.Options{Defaults: map[string]string{"image": "sidecar:1", "auth-mode": "none", "settings-configmap": "tracing"}}
+	if result, err := inject.Inject(read(t, deployment("", agent)), options); !strings.Contains(describe(result), `"name":"tracing"`) {
+		t.Errorf("a Pod with nothing but the label gave %v:\n%s", err, describe(result))
+	}
+}
+
 func TestNearMissesAreNamed(t *testing.T) {
 	labelled := deployment("", agent)
 	for text, words := range map[string]string{
