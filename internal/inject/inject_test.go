@@ -125,7 +125,7 @@ func TestRefusalsSayWhatToChange(t *testing.T) {
 		{"a/security: '['", agent, "A2A_SECURITY"},
 		{"a/peers: 'mine:8422'", agent, "A2A_PEER_SECRET"},
 		{"a/adapter: opneai", agent, "it must be gateway, ag-ui"},
-		{"a/adapter: openai, a/mapping-vars: modle=x", agent, "modle"},
+		{"a/adapter: openai, a/mapping-vars: llm=x", agent, "llm"},
 		{"a/adapter: a2a, a/pinned-fields: k=sub, a/auth-mode: jwt, a/settings-secret: s", agent, "remove a2a-sidecar/pinned-fields"},
 		{"a/adapter: /etc/a2a-sidecar/maps/m.yaml", agent, "a2a-sidecar/files-configmap"},
 		{"a/delegates: /etc/a2a-sidecar/d.yaml, a/files-secret: d", agent, "/etc/a2a-sidecar/NAME/KEY"},

@@ -222,10 +222,11 @@ func TestAUsersOwnServiceIsKept(t *testing.T) {
 }
 
 func TestBadFiles(t *testing.T) {
-	bomb := "a0: &a0 [x, x]\n"
+	levels := []string{"a0: &a0 [x, x]"}
 	for i := range 40 {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+		levels = append(levels, fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]", i+1, i))
 	}
+	bomb := strings.Join(levels, "\n")
 	for _, test := range []struct{ text, words string }{
 		{"a: 1\n---\n\nb: 1\n\tc: 2\n", "line 4"},
 		{"a: 1\n--- {b: 1}\n", "line 2: --- must stand"},

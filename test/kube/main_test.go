@@ -72,12 +72,8 @@ func example(t *testing.T, annotations ...string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	const heading = "      annotations:\n"
-	more := heading
-	for _, annotation := range annotations {
-		more += "        a2a-sidecar/" + annotation + "\n"
-	}
-	return strings.Replace(string(text), heading, more, 1)
+	const heading = "      annotations:"
+	return strings.Replace(string(text), heading, strings.Join(append([]string{heading}, annotations...), "\n        a2a-sidecar/"), 1)
 }
 
 func injected(t *testing.T, manifest string) string {
