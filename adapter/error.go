@@ -2,6 +2,9 @@ package adapter
 
 import "fmt"
 
+// TooLarge is the one [Error.Kind] of which the caller is told.
+const TooLarge = "too_large"
+
 // Error is a failed turn, told in a way that is safe to log.
 type Error struct {
 	// Kind is a short fixed label, such as "unreachable" or "status".

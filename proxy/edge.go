@@ -3,6 +3,7 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 	"github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
 
@@ -40,6 +42,8 @@ type edge struct {
 	grpc    *grpc.Server
 	pages   *http.CrossOriginProtection
 	rates   *lru.Cache[string, *rate.Limiter]
+	// inFlight counts the bytes of large requests.
+	inFlight *semaphore.Weighted
 }
 
 func newEdgeServer(c *Config, handler a2asrv.RequestHandler, monitor *monitor, nodeID string) (server *http.Server, err error) {
@@ -50,7 +54,7 @@ func newEdgeServer(c *Config, handler a2asrv.RequestHandler, monitor *monitor, n
 	if e.cards, err = card.NewBuilder(c, e.auth.Schemes); err != nil {
 		return nil, err
 	}
-	e.grpc = e.newGRPCServer()
+	e.grpc, e.inFlight = e.newGRPCServer(), semaphore.NewWeighted(int64(c.MaxBytesInFlight))
 	e.rates, _ = lru.New[string, *rate.Limiter](16384)
 
 	server = &http.Server{
@@ -70,7 +74,7 @@ func newEdgeServer(c *Config, handler a2asrv.RequestHandler, monitor *monitor, n
 func (e *edge) ServeHTTP(raw http.ResponseWriter, r *http.Request) {
 	w := newDeadlineWriter(raw, r, e.config.ClientTimeout.Duration())
 	if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
-		e.grpc.ServeHTTP(w, r.WithContext(withRequest(r)))
+		e.serveGRPC(w, r)
 		return
 	}
 	w.Header().Set(node.Header, e.node)
@@ -116,6 +120,9 @@ func (e *edge) admit(r *http.Request) (*call.Caller, error) {
 		if caller.Pinned[pin.Name] = principal.Claim(pin.Value); caller.Pinned[pin.Name] == "" {
 			telemetry.Refusals.WithLabelValues("authentication").Inc()
 			return nil, call.Errorf(a2a.ErrUnauthorized, "your credentials lack the claim %q", pin.Value)
+		}
+		if pin.Value != "sub" { // One client's tokens for two customers must not share tasks or sessions.
+			caller.Owner += fmt.Sprintf(" %s=%q", pin.Value, caller.Pinned[pin.Name])
 		}
 	}
 	for _, name := range e.config.PassHeaders {

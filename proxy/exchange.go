@@ -3,11 +3,8 @@ package proxy
 import (
 	"bytes"
 	"cmp"
-	"errors"
-	"io"
 	"mime"
 	"net/http"
-	"os"
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -51,24 +48,15 @@ func (x *exchange) begin() (body []byte, err error) {
 	if x.caller, err = x.admit(x.r); err != nil || x.r.ContentLength == 0 {
 		return nil, err
 	}
-	limit := int64(x.config.MaxBodyBytes)
-	if x.r.ContentLength <= limit {
-		body, err = io.ReadAll(io.LimitReader(x.r.Body, limit+1))
+	if body, err = x.readBody(x.r, x.r.Body, x.r.ContentLength); err != nil {
+		return nil, err
 	}
 	mediaType, _, _ := mime.ParseMediaType(x.r.Header.Get("Content-Type"))
-	switch {
-	case x.r.ContentLength > limit || int64(len(body)) > limit:
-		telemetry.Refusals.WithLabelValues("body_size").Inc()
-		return nil, call.Errorf(call.ErrTooLarge, "the request is larger than %d bytes (A2A_MAX_BODY_BYTES)", limit)
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		telemetry.Refusals.WithLabelValues("slow_client").Inc()
-		return nil, call.Errorf(a2a.ErrInvalidRequest, "the body did not arrive in time (A2A_CLIENT_TIMEOUT_SECONDS)")
-	case err != nil:
-		return nil, call.Errorf(a2a.ErrInvalidRequest, "the body was cut short")
-	case len(body) > 0 && mediaType != "application/json" && !strings.HasSuffix(mediaType, "+json"):
+	if len(body) > 0 && mediaType != "application/json" && !strings.HasSuffix(mediaType, "+json") {
 		return nil, call.Errorf(call.ErrNotJSON, "the Content-Type must be application/json, not %.100q", mediaType)
-	case wire.TooDeep(body):
-		return nil, call.Errorf(a2a.ErrInvalidRequest, "the JSON nests deeper than %d levels", wire.MaxDepth)
+	}
+	if err := wire.CheckJSON(body); err != nil {
+		return nil, call.Errorf(a2a.ErrInvalidRequest, "the request %v", err)
 	}
 	return bytes.TrimPrefix(body, []byte("\ufeff")), nil
 }

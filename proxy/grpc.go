@@ -18,6 +18,7 @@ import (
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	_ "google.golang.org/grpc/encoding/gzip" // Callers may compress.
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/protoadapt"
@@ -87,15 +88,15 @@ func (e *edge) intercept(ctx context.Context, fullMethod string, serve func(cont
 		observe(span, "grpc", version, name, kindOfStatus(err))
 	}()
 
-	caller, err := e.admit(r)
-	if err == nil {
-		caller.Version, err = negotiate(r, version, true)
+	admitted, _ := ctx.Value(admissionKey{}).(admission)
+	if err = admitted.err; err == nil {
+		admitted.caller.Version, err = negotiate(r, version, true)
 	}
 	if err != nil {
 		_ = grpc.SetHeader(ctx, metadata.Pairs(node.Header, e.node))
 		return toStatus(err)
 	}
-	return serve(call.With(ctx, caller))
+	return serve(call.With(ctx, admitted.caller))
 }
 
 func toStatus(err error) error {
@@ -125,7 +126,7 @@ func kindOfStatus(err error) call.Kind {
 	}
 	// The SDK's own errors carry no reason.
 	return call.KindOf(map[codes.Code]string{
-		codes.InvalidArgument: "INVALID_PARAMS", codes.ResourceExhausted: "REQUEST_TOO_LARGE", codes.Aborted: "CANCELLED", codes.Canceled: "CANCELLED",
+		codes.InvalidArgument: "INVALID_PARAMS", codes.Aborted: "CANCELLED", codes.Canceled: "CANCELLED",
 	}[status.Code(err)])
 }
 

@@ -112,7 +112,8 @@ func newEngine(c *Config, agent adapter.Adapter, stored *openedStore) *task.Engi
 		TaskMode: c.TaskMode, NativeDetails: c.NativeDetails,
 		Timeout: c.TaskTimeout.Duration(), Dedupe: c.Dedupe.Duration(),
 		Retention: c.Retention.Duration(), PausedRetention: c.PausedRetention.Duration(),
-		MaxTurns: c.MaxTurns, MaxTurnsPerOwner: c.MaxTurnsPerOwner, MaxQueuedTurns: c.MaxQueuedTurns, MaxSubscribers: c.MaxSubscribers,
+		MaxTurnBytes: int(c.MaxBytesInFlight),
+		MaxTurns:     c.MaxTurns, MaxTurnsPerOwner: c.MaxTurnsPerOwner, MaxQueuedTurns: c.MaxQueuedTurns, MaxSubscribers: c.MaxSubscribers,
 	}
 	if c.TaskMode && len(c.PushHosts) > 0 {
 		allowed, _ := push.ParseAllowed(c.PushHosts) // Loading the settings checked it.

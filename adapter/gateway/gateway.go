@@ -5,6 +5,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"maps"
 	"net/http"
@@ -114,25 +115,27 @@ func (a *Adapter) prepare(ctx context.Context, turn *adapter.Turn) (known *catal
 // parseAnswer also reports whether the agent repeated an earlier answer, skipping its workflow.
 func parseAnswer(body []byte) (answer adapter.Answer, replayed bool, err error) {
 	var reply *struct {
-		Text     string `json:"text"`
-		Speak    string `json:"speak"`
+		Text     json.RawMessage `json:"text"`
+		Speak    json.RawMessage `json:"speak"`
 		Metadata struct {
-			State     any  `json:"a2a_state"`
-			TaskState any  `json:"a2a_task_state"`
-			Replay    bool `json:"replay"`
+			State     any `json:"a2a_state"`
+			TaskState any `json:"a2a_task_state"`
+			Replay    any `json:"replay"`
 		} `json:"metadata"`
 	}
-	if err := wire.Unmarshal(body, &reply); err != nil || reply == nil {
-		return answer, false, &adapter.Error{Kind: "reply", Body: string(body), Err: errors.New("the answer is not the expected JSON object")}
+	if err := wire.Unmarshal(body, &reply); err != nil || reply == nil || reply.Text == nil && reply.Speak == nil {
+		return answer, false, &adapter.Error{Kind: "reply", Body: string(body), Err: errors.New("the answer is not a JSON object with text")}
 	}
 	state, _ := reply.Metadata.State.(string)
 	taskState, _ := reply.Metadata.TaskState.(string)
-	answer = adapter.Answer{Text: cmp.Or(reply.Text, reply.Speak), Native: body}
+	text, _ := wire.Plain(reply.Text).(string)
+	speech, _ := wire.Plain(reply.Speak).(string)
+	answer = adapter.Answer{Text: cmp.Or(text, speech), Native: body}
 	switch strings.ToLower(cmp.Or(state, taskState)) {
 	case "input-required", "input_required", "task_state_input_required":
 		answer.State = a2a.TaskStateInputRequired
 	case "auth-required", "auth_required", "task_state_auth_required":
 		answer.State = a2a.TaskStateAuthRequired
 	}
-	return answer, reply.Metadata.Replay, nil
+	return answer, wire.Plain(reply.Metadata.Replay) == true, nil
 }

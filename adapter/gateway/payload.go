@@ -38,7 +38,10 @@ func (a *Adapter) payload(turn *adapter.Turn) (map[string]any, error) {
 		}
 	}
 
-	payload = withoutOwnedKeys(payload, turn.Pinned)
+	payload, err := withoutOwnedKeys(payload, turn.Pinned)
+	if err != nil {
+		return nil, err
+	}
 	delete(payload, "message")
 	if !slices.Contains(a.dataKeys, "*") {
 		for _, key := range slices.Sorted(maps.Keys(payload)) {
@@ -57,20 +60,22 @@ func (a *Adapter) payload(turn *adapter.Turn) (map[string]any, error) {
 	return payload, nil
 }
 
-func withoutOwnedKeys(object map[string]any, pinned map[string]string) map[string]any {
-	kept := make(map[string]any, len(object))
+func withoutOwnedKeys(object map[string]any, pinned map[string]string) (kept map[string]any, err error) {
+	kept = make(map[string]any, len(object))
 	for key, value := range object {
 		if _, isPinned := pinned[key]; isPinned || slices.Contains(routingKeys, key) {
 			continue
 		}
-		if slices.Contains(identityObjects, key) {
+		if slices.Contains(identityObjects, key) && value != nil {
 			inner, isObject := value.(map[string]any)
-			if !isObject {
-				continue // Python's dict() would read a list of pairs as an object, unfiltered.
+			if !isObject { // Python's dict() would read a list of pairs as an object, unfiltered.
+				return nil, call.Errorf(a2a.ErrInvalidParams, "the data key %q must hold an object", key)
 			}
-			value = withoutOwnedKeys(inner, pinned)
+			if value, err = withoutOwnedKeys(inner, pinned); err != nil {
+				return nil, err
+			}
 		}
 		kept[key] = value
 	}
-	return kept
+	return kept, nil
 }

@@ -117,7 +117,7 @@ func (r *run) milestone(value any) error {
 	}
 	milestone := adapter.Milestone{Name: name}
 	if payload := members["payload"]; payload != nil {
-		if milestone.Payload = encode(payload); wire.TooDeep(milestone.Payload) {
+		if milestone.Payload = encode(payload); wire.CheckJSON(milestone.Payload) != nil {
 			milestone.Payload = nil // gRPC callers could not read it.
 		}
 	}
@@ -127,8 +127,8 @@ func (r *run) milestone(value any) error {
 
 func (r *run) data(value any) error {
 	text := encode(value)
-	if wire.TooDeep(text) {
-		return fmt.Errorf("nests deeper than %d levels", wire.MaxDepth)
+	if err := wire.CheckJSON(text); err != nil {
+		return err
 	}
 	return r.addPart(a2a.NewDataPart(text), len(text))
 }

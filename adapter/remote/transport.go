@@ -18,7 +18,7 @@ import (
 
 const eventStream = "text/event-stream"
 
-var errTooLarge = &adapter.Error{Kind: "too_large", Err: fmt.Errorf("the answer is larger than %d bytes", native.MaxReplyBytes)}
+var errTooLarge = &adapter.Error{Kind: adapter.TooLarge, Err: fmt.Errorf("the answer is larger than %d bytes", native.MaxReplyBytes)}
 
 // transport carries the SDK's requests. It keeps only their paths and follows no
 // redirect, so that neither a card nor a reply can lead to another origin.

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -71,7 +72,7 @@ func unauthenticated(format string, args ...any) error {
 }
 
 func apiKey(settings config.Auth) (*Authenticator, error) {
-	keys, err := newKeyring("A2A_AUTH_API_KEYS", settings.APIKeys)
+	keys, err := newKeyring("A2A_AUTH_API_KEYS", settings.APIKeys, false)
 	header := settings.APIKeyHeader
 	return &Authenticator{
 		Challenge: fmt.Sprintf("ApiKey header=%q", header),
@@ -83,14 +84,14 @@ func apiKey(settings config.Auth) (*Authenticator, error) {
 }
 
 func staticBearer(settings config.Auth) (*Authenticator, error) {
-	tokens, err := newKeyring("A2A_AUTH_BEARER_TOKENS", settings.BearerTokens)
+	tokens, err := newKeyring("A2A_AUTH_BEARER_TOKENS", settings.BearerTokens, false)
 	return bearer("", func(r *http.Request, token string) (Principal, error) {
 		return tokens.identify(r.Context(), "", token, "the bearer token is not valid")
 	}), err
 }
 
 func basic(settings config.Auth) (*Authenticator, error) {
-	users, err := newKeyring("A2A_AUTH_BASIC_USERS", settings.BasicUsers)
+	users, err := newKeyring("A2A_AUTH_BASIC_USERS", settings.BasicUsers, true)
 	return &Authenticator{
 		Challenge: `Basic realm="a2a", charset="UTF-8"`,
 		Schemes:   a2a.NamedSecuritySchemes{"basic": a2a.HTTPAuthSecurityScheme{Scheme: "Basic"}},
@@ -121,21 +122,27 @@ func bearer(format string, verify func(r *http.Request, token string) (Principal
 // trustedProxy requires each proof that is configured: the address, the secret, or both.
 func trustedProxy(settings config.Auth, proxies config.Networks) (*Authenticator, error) {
 	const refusal = "the request did not come through the trusted proxy"
-	secret, err := newKeyring("A2A_AUTH_PROXY_SECRET", config.Pairs{{Name: "proxy", Value: cmp.Or(settings.ProxySecret, "unused")}})
+	var (
+		secret *keyring
+		err    error
+	)
+	if settings.ProxySecret != "" {
+		secret, err = newKeyring("A2A_AUTH_PROXY_SECRET", config.Pairs{{Name: "proxy", Value: settings.ProxySecret}}, false)
+	}
 	return &Authenticator{Authenticate: func(r *http.Request) (Principal, error) {
 		if len(proxies) > 0 && !proxies.Contain(r.RemoteAddr) {
 			return Principal{}, unauthenticated(refusal)
 		}
-		if settings.ProxySecret != "" {
+		if secret != nil {
 			if _, err := secret.identify(r.Context(), "", r.Header.Get(settings.ProxySecretHeader), refusal); err != nil {
 				return Principal{}, err
 			}
 		}
 		// Two values mean that the proxy added its own to the caller's.
-		if subjects := r.Header.Values(settings.SubjectHeader); len(subjects) == 1 && subjects[0] != "" {
+		if subjects := r.Header.Values(settings.SubjectHeader); len(subjects) == 1 && subjects[0] != "" && utf8.ValidString(subjects[0]) {
 			return Principal{Name: subjects[0]}, nil
 		}
-		return Principal{}, unauthenticated("the proxy must send exactly one %s header", settings.SubjectHeader)
+		return Principal{}, unauthenticated("the proxy must send exactly one %s header, in UTF-8", settings.SubjectHeader)
 	}}, err
 }
 

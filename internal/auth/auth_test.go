@@ -72,7 +72,11 @@ func TestSecretsAreCheckedInEveryStoredFormat(t *testing.T) {
 }
 
 func TestUnusableSecretsAreRefusedWithoutBeingShown(t *testing.T) {
-	for keys, want := range map[string]string{"a=sha256:hush": "64 hex digits", "a=pbkdf2_sha256:hush": "iterations:salt:digest", "a=hush,b=hush": "told apart"} {
+	for keys, want := range map[string]string{
+		"a=SHA256:hush": "64 hex digits", "a=pbkdf2_sha256:hush": "iterations:salt:digest", "a=plain:": "empty", "jo\xe3o=hush": "UTF-8",
+		fmt.Sprintf("a=hush,b=sha256:%x", sha256.Sum256([]byte("hush"))): "told apart",
+		`a="hush"`: "plain:", "a=hush # billing": "plain:", "a=hush;b=hush2": "plain:", "A2A_AUTH_API_KEYS=a=hush": "plain:", "a=sha512:hush": "plain:", "a=$2b$12$hush": "plain:",
+	} {
 		_, err := New(must(config.Parse(settings{"A2A_AUTH_MODE": "api_key", "A2A_AUTH_API_KEYS": keys})))
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hush") {
 			t.Errorf("%s gives the error %v, want %q", keys, err, want)
@@ -93,6 +97,7 @@ func TestAProxyIsBelievedOnlyWithEachProof(t *testing.T) {
 		{"192.0.2.2", "hush", "hush", []string{"a"}, "401"},
 		{"192.0.2.1", "hush", "wrong", []string{"a"}, "401"},
 		{"192.0.2.1", "", "", nil, "401"},
+		{"192.0.2.1", "", "", []string{"jo\xe3o"}, "401"},
 		{"192.0.2.1", "", "", []string{"forged", "a"}, "401"},
 	} {
 		a := must(New(must(config.Parse(settings{"A2A_AUTH_MODE": "trusted_proxy", "A2A_TRUSTED_PROXIES": c.proxies, "A2A_AUTH_PROXY_SECRET": c.secret}))))
@@ -130,7 +135,7 @@ func TestIntrospection(t *testing.T) {
 			t.Errorf("the token %q gives %s, want %s", token, got, c[1])
 		}
 	}
-	if got := verdictOn(a, authorization("Bearer a client's")); got != "service" || int(calls.Load()) != len(tokens) {
+	if got := verdictOn(a, authorization("Bearer a client's")) + verdictOn(a, authorization("Bearer revoked")); got != "service401" || int(calls.Load()) != len(tokens) {
 		t.Errorf("a known token gives %s after %d calls, want no further call", got, calls.Load())
 	}
 }

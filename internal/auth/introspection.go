@@ -19,12 +19,16 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
 
-// verdictLifetime spares the issuer a polling caller, and bounds how late a revocation bites.
-const verdictLifetime = 30 * time.Second
+// These spare the issuer a polling caller. The first bounds how late a revocation bites.
+const (
+	verdictLifetime = 30 * time.Second
+	refusalLifetime = 5 * time.Second
+)
 
 type verdict struct {
-	claims  map[string]any
-	expires time.Time
+	principal Principal
+	refusal   error
+	expires   time.Time
 }
 
 // introspectedBearer asks the issuer about each token (RFC 7662).
@@ -33,29 +37,36 @@ func introspectedBearer(settings config.Auth) *Authenticator {
 	verdicts, _ := lru.New[digest, verdict](4096)
 	return bearer("", func(r *http.Request, token string) (Principal, error) {
 		key := sha256.Sum256([]byte(token))
-		if known, ok := verdicts.Get(key); ok && time.Now().Before(known.expires) {
-			return fromClaims(known.claims, settings.Scopes)
+		known, _ := verdicts.Get(key)
+		if time.Now().After(known.expires) {
+			claims, err := introspect(r.Context(), client, settings, token)
+			if err != nil {
+				return Principal{}, issuerAway(err)
+			}
+			known = judge(claims, settings)
+			verdicts.Add(key, known)
 		}
-		claims, err := introspect(r.Context(), client, settings, token)
-		if err != nil {
-			return Principal{}, issuerAway(err)
-		}
-
-		holder := Principal{claims: claims}
-		lifetime := verdictLifetime
-		if expiry, err := strconv.ParseFloat(holder.Claim("exp"), 64); err == nil {
-			lifetime = min(lifetime, time.Until(time.Unix(int64(expiry), 0)))
-		}
-		switch active, _ := claims["active"].(bool); {
-		case !active || lifetime <= 0:
-			return Principal{}, unauthenticated("the token is not active")
-		case settings.Audience != "" && !slices.Contains(words(claims["aud"]), settings.Audience),
-			settings.Issuer != "" && holder.Claim("iss") != settings.Issuer:
-			return Principal{}, unauthenticated("the token's issuer or audience is not accepted")
-		}
-		verdicts.Add(key, verdict{claims, time.Now().Add(lifetime)})
-		return fromClaims(claims, settings.Scopes)
+		return known.principal, known.refusal
 	})
+}
+
+func judge(claims map[string]any, settings config.Auth) verdict {
+	holder, lifetime := Principal{claims: claims}, verdictLifetime
+	if expiry, err := strconv.ParseFloat(holder.Claim("exp"), 64); err == nil {
+		lifetime = min(lifetime, time.Until(time.Unix(int64(expiry), 0)))
+	}
+	v := verdict{expires: time.Now().Add(refusalLifetime)}
+	switch active, _ := claims["active"].(bool); {
+	case !active || lifetime <= 0:
+		v.refusal = unauthenticated("the token is not active")
+	case settings.Audience != "" && !slices.Contains(words(claims["aud"]), settings.Audience),
+		settings.Issuer != "" && holder.Claim("iss") != settings.Issuer:
+		v.refusal = unauthenticated("the token's issuer or audience is not accepted")
+	default:
+		v.principal, v.refusal = fromClaims(claims, settings.Scopes)
+		v.expires = time.Now().Add(lifetime)
+	}
+	return v
 }
 
 func introspect(ctx context.Context, client *http.Client, settings config.Auth, token string) (map[string]any, error) {

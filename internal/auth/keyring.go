@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"crypto/pbkdf2"
 	"crypto/sha256"
@@ -9,10 +10,12 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/config"
@@ -38,32 +41,44 @@ type secret struct {
 	stretched  []byte
 }
 
-func newKeyring(variable string, pairs config.Pairs) (*keyring, error) {
+// newKeyring refuses two names with one secret, unless callers also give their name.
+func newKeyring(variable string, pairs config.Pairs, callersAreNamed bool) (*keyring, error) {
 	ring := &keyring{stretching: make(chan struct{}, 1)}
 	owners := map[string]string{}
 	for _, pair := range pairs {
 		parsed, err := parseSecret(pair)
-		if other, taken := owners[pair.Value]; taken && other != pair.Name && variable != "A2A_AUTH_BASIC_USERS" {
-			err = fmt.Errorf("it is also that of %q, so the two could not be told apart", other)
+		if err == nil && !callersAreNamed {
+			fingerprint := fmt.Sprint(parsed.known.Load(), parsed.stretched)
+			if other := cmp.Or(owners[fingerprint], pair.Name); other != pair.Name {
+				err = fmt.Errorf("it is also that of %q, so the two could not be told apart", other)
+			}
+			owners[fingerprint] = pair.Name
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: the secret of %q: %w", variable, pair.Name, err)
 		}
-		ring.secrets, owners[pair.Value] = append(ring.secrets, parsed), pair.Name
+		ring.secrets = append(ring.secrets, parsed)
 	}
 	return ring, nil
 }
 
+// doubtful matches a bare secret that more likely holds quotes, a comment, a second item or another kind of hash.
+var doubtful = regexp.MustCompile(`^["'].*["']$|\s|=[^=]|^\$\w+\$|^(?i:sha\d+|md5|bcrypt|scrypt|argon2\w*|pbkdf2\w*)[:$]`)
+
 func parseSecret(pair config.Pair) (*secret, error) {
 	s := &secret{name: pair.Name}
-	switch format, rest, _ := strings.Cut(pair.Value, ":"); format {
-	case "sha256":
+	if !utf8.ValidString(pair.Name) {
+		return nil, errors.New("the name is not UTF-8; save the file in that encoding")
+	}
+	format := strings.ToLower(pair.Value[:strings.Index(pair.Value, ":")+1])
+	switch rest := pair.Value[len(format):]; format {
+	case "sha256:":
 		sum, err := hex.DecodeString(rest)
 		if err != nil || len(sum) != sha256.Size {
 			return nil, errors.New("sha256: must be followed by 64 hex digits")
 		}
 		s.known.Store((*digest)(sum))
-	case "pbkdf2_sha256":
+	case "pbkdf2_sha256:":
 		if fields := strings.SplitN(rest, ":", 3); len(fields) == 3 {
 			s.iterations, _ = strconv.Atoi(fields[0])
 			s.salt = fields[1]
@@ -72,8 +87,14 @@ func parseSecret(pair config.Pair) (*secret, error) {
 		if s.iterations < 1 || len(s.stretched) != sha256.Size {
 			return nil, errors.New("it must be pbkdf2_sha256:iterations:salt:digest, with the digest in URL-safe base64")
 		}
+	case "plain:":
+		if s.known.Store(new(sha256.Sum256([]byte(rest)))); rest == "" {
+			return nil, errors.New("it is empty")
+		}
 	default:
-		s.known.Store(new(sha256.Sum256([]byte(strings.TrimPrefix(pair.Value, "plain:")))))
+		if s.known.Store(new(sha256.Sum256([]byte(pair.Value)))); doubtful.MatchString(pair.Value) {
+			return nil, errors.New("it seems to hold quotes, a comment, a second item or an unknown kind of hash; if it is meant as it stands, put plain: before it")
+		}
 	}
 	return s, nil
 }

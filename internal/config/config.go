@@ -45,6 +45,7 @@ type Config struct {
 	DrainToken      string  `env:"A2A_DRAIN_TOKEN" secret:"true" help:"Bearer token for /drain. Without one, /drain answers only on loopback."`
 
 	MaxBodyBytes     Bytes   `env:"A2A_MAX_BODY_BYTES, default=8MiB" min:"1" group:"Limits" help:"Largest request."`
+	MaxBytesInFlight Bytes   `env:"A2A_MAX_BYTES_IN_FLIGHT, default=48MiB" min:"1" help:"Total size of the requests, and of the turns, over 32 KiB that are under way. Memory use is several times this."`
 	MaxTurns         int     `env:"A2A_MAX_TURNS, default=2048" min:"1" help:"Running and queued turns in all."`
 	MaxTurnsPerOwner int     `env:"A2A_MAX_TURNS_PER_PRINCIPAL, default=512" min:"1" help:"Running and queued turns of one authenticated caller."`
 	MaxQueuedTurns   int     `env:"A2A_MAX_QUEUED_TURNS, default=32" min:"0" help:"Turns that may wait behind the running one in a conversation."`
@@ -62,7 +63,7 @@ type Config struct {
 
 	Delegates      string   `env:"A2A_DELEGATES" group:"Delegation" help:"Path of the file that lists the A2A agents that this agent may call."`
 	DelegateListen HostPort `env:"A2A_DELEGATE_LISTEN, default=127.0.0.1:8424" help:"Loopback address at which the agent reaches its delegates, if it has any."`
-	LineageName    string   `env:"A2A_LINEAGE_NAME" help:"This agent's name in chains of delegation, the same on all of its replicas. Unset, it is derived."`
+	LineageName    string   `env:"A2A_LINEAGE_NAME" help:"This agent's name in chains of delegation, the same on all of its replicas. Unset, it is the card's name and the node id."`
 	MaxDepth       int      `env:"A2A_MAX_DELEGATION_DEPTH, default=5" min:"1" help:"Longest chain of delegations."`
 	MaxDelegations int      `env:"A2A_MAX_DELEGATIONS, default=64" min:"1" help:"Calls to delegates at one time."`
 

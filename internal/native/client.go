@@ -146,7 +146,7 @@ func ReadBody(response *http.Response) ([]byte, error) {
 		body = make([]byte, length)
 		_, err = io.ReadFull(response.Body, body)
 	} else if body, err = io.ReadAll(io.LimitReader(response.Body, MaxReplyBytes+1)); len(body) > MaxReplyBytes {
-		err = fmt.Errorf("the reply is larger than %d bytes", MaxReplyBytes)
+		return nil, &adapter.Error{Kind: adapter.TooLarge, Err: fmt.Errorf("the reply is larger than %d bytes", MaxReplyBytes)}
 	}
 	if err != nil {
 		return nil, &adapter.Error{Kind: "reply", Status: response.StatusCode, RequestID: response.Header.Get("X-Request-Id"), Err: err}

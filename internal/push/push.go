@@ -34,6 +34,15 @@ type Hook struct {
 	Version a2a.ProtocolVersion `json:"version"`
 }
 
+// Host names the receiver.
+func (h Hook) Host() string {
+	target, err := url.Parse(h.Config.URL)
+	if err != nil {
+		return ""
+	}
+	return strings.ToLower(target.Host)
+}
+
 // Sender posts tasks to hooks.
 type Sender struct {
 	allowed Allowed

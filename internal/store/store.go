@@ -107,6 +107,9 @@ type Position struct {
 	ID      a2a.TaskID
 }
 
+// PageBytes ends a page early: it takes no further task once its bodies are this large.
+const PageBytes = 8 << 20
+
 // Page is the answer to a [Query].
 type Page struct {
 	Tasks []Task

@@ -5,7 +5,6 @@ package task
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -41,6 +40,7 @@ type Options struct {
 	MaxTurns         int
 	MaxTurnsPerOwner int
 	MaxQueuedTurns   int
+	MaxTurnBytes     int
 	MaxSubscribers   int
 }
 
@@ -62,7 +62,9 @@ type Engine struct {
 	stop         context.CancelFunc
 	turns        sync.WaitGroup
 	background   sync.WaitGroup
-	outboxes     atomic.Int32
+	outboxes     outboxCount
+	// postponed is used by maintenance alone.
+	postponed map[a2a.TaskID]postponement
 }
 
 var _ a2asrv.RequestHandler = (*Engine)(nil)
@@ -72,7 +74,7 @@ func New(options Options) *Engine {
 	if !options.TaskMode {
 		options.Retention = min(options.Retention, options.Dedupe)
 	}
-	e := &Engine{Options: options, lanes: newLanes(&options), tasks: map[a2a.TaskID]*live{}}
+	e := &Engine{Options: options, lanes: newLanes(&options), tasks: map[a2a.TaskID]*live{}, postponed: map[a2a.TaskID]postponement{}}
 	e.refused, _ = lru.New[string, *record](1024)
 	e.turnsAllowed, e.stopTurns = context.WithCancelCause(context.Background())
 	e.alive, e.stop = context.WithCancel(context.Background())
@@ -104,7 +106,7 @@ func (e *Engine) Shutdown(ctx context.Context) {
 // Close follows Shutdown. It ends subscriptions and push deliveries; the store stays open.
 func (e *Engine) Close() {
 	// A receiver that is up takes its last notification at once. The others' stay stored.
-	for deadline := time.Now().Add(time.Second); e.outboxes.Load() > 0 && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(time.Second); e.outboxes.any() && time.Now().Before(deadline); {
 		time.Sleep(10 * time.Millisecond)
 	}
 	e.mu.Lock()

@@ -50,7 +50,7 @@ func optionsFor(agent agentFunc, stored store.Store) Options {
 	return Options{
 		Node: "0a0a0a0a", Adapter: agent, Store: stored, TaskMode: true,
 		Timeout: time.Minute, Dedupe: time.Hour, Retention: 2 * time.Hour, PausedRetention: 2 * time.Hour,
-		MaxTurns: 1000, MaxQueuedTurns: 1000, MaxSubscribers: 1000,
+		MaxTurnBytes: 1 << 20, MaxTurns: 1000, MaxQueuedTurns: 1000, MaxSubscribers: 1000,
 	}
 }
 

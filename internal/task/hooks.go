@@ -59,11 +59,15 @@ func (e *Engine) CreateTaskPushConfig(ctx context.Context, request *a2a.PushConf
 			return err
 		}
 		// A caller who registers just after a quick turn would otherwise wait for ever.
+		owed := next.Hooks[len(next.Hooks)-1:]
+		if t.record.Undelivered && len(t.outboxes) == 0 {
+			owed = next.Hooks
+		}
 		next.Undelivered = !next.running()
 		if err := e.commitHooks(t, &next); err != nil || next.running() {
 			return err
 		}
-		e.enqueue(t, next.Hooks[len(next.Hooks)-1])
+		e.notify(t, owed)
 		return nil
 	})
 	return config, err

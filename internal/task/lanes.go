@@ -12,6 +12,9 @@ import (
 // ErrDraining refuses a new turn on a replica that is shutting down.
 var ErrDraining = call.Errorf(call.ErrUnavailable, "this replica is shutting down; try again shortly")
 
+// SmallBytes is the size up to which the number of requests and turns is bound enough.
+const SmallBytes = 32 << 10
+
 // lanes admits turns within the limits, and lines up those of one conversation.
 type lanes struct {
 	limits *Options
@@ -20,7 +23,9 @@ type lanes struct {
 	bySession map[string][]*turn
 	byOwner   map[string]int
 	total     int
-	draining  bool
+	// bytes is the size of the turns that are not small.
+	bytes    int
+	draining bool
 	// idle is closed when total falls to zero.
 	idle chan struct{}
 }
@@ -42,6 +47,8 @@ func (l *lanes) join(t *turn) (first bool, err error) {
 		return false, overloaded("turns", "%d turns are under way already (A2A_MAX_TURNS)", l.total)
 	case t.owner != "" && l.byOwner[t.owner] >= l.limits.MaxTurnsPerOwner:
 		return false, overloaded("turns_per_principal", "you have %d turns under way already (A2A_MAX_TURNS_PER_PRINCIPAL)", l.byOwner[t.owner])
+	case t.weight() > 0 && l.bytes > 0 && l.bytes+t.weight() > l.limits.MaxTurnBytes:
+		return false, overloaded("bytes_in_flight", "too many large turns are under way (A2A_MAX_BYTES_IN_FLIGHT)")
 	case ahead > l.limits.MaxQueuedTurns:
 		return false, overloaded("queued_turns", "%d turns of this conversation are waiting already (A2A_MAX_QUEUED_TURNS)", ahead-1)
 	}
@@ -50,6 +57,7 @@ func (l *lanes) join(t *turn) (first bool, err error) {
 		l.idle = make(chan struct{})
 	}
 	l.byOwner[t.owner]++
+	l.bytes += t.weight()
 	l.bySession[t.Session] = append(l.bySession[t.Session], t)
 	if ahead == 0 {
 		close(t.start)
@@ -75,10 +83,18 @@ func (l *lanes) leave(t *turn) {
 	if l.byOwner[t.owner]--; l.byOwner[t.owner] == 0 {
 		delete(l.byOwner, t.owner)
 	}
+	l.bytes -= t.weight()
 	if l.total--; l.total == 0 {
 		close(l.idle)
 	}
 	l.report()
+}
+
+func (t *turn) weight() int {
+	if t.size <= SmallBytes {
+		return 0
+	}
+	return t.size
 }
 
 func (l *lanes) report() {

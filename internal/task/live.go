@@ -140,7 +140,7 @@ func (e *Engine) transition(t *live, next *record) error {
 		return err
 	}
 	t.announce("")
-	e.notify(t)
+	e.notify(t, t.record.Hooks)
 	return nil
 }
 

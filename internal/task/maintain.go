@@ -38,7 +38,8 @@ func (e *Engine) maintain() {
 		slog.Debug("the store is away; maintenance waits", "error", err)
 		return
 	}
-	e.visit(maps.Keys(unattended), func(t *live) error {
+	maps.DeleteFunc(e.postponed, func(id a2a.TaskID, p postponement) bool { return unattended[id] != p.version })
+	e.visit(e.worthLoading(unattended), func(t *live) error {
 		if t.turn != nil || t.record.version != unattended[t.id] {
 			return nil
 		}
@@ -63,10 +64,23 @@ func (e *Engine) maintain() {
 		return err
 	})
 
-	e.refreshWatched()
+	if e.SharedStore || e.HasPeers {
+		e.refreshWatched()
+	}
 	notes := time.Now().Add(-max(e.Retention, e.PausedRetention))
 	if err := e.Store.Sweep(ctx, time.Now().Add(-e.Retention), notes); ctx.Err() == nil {
 		_ = storeFailure(err)
+	}
+}
+
+// worthLoading leaves out the tasks whose notification would only be postponed again.
+func (e *Engine) worthLoading(unattended map[a2a.TaskID]int64) iter.Seq[a2a.TaskID] {
+	return func(yield func(a2a.TaskID) bool) {
+		for id := range unattended {
+			if p, isPostponed := e.postponed[id]; (!isPostponed || e.outboxes.hasRoom(p.hooks)) && !yield(id) {
+				return
+			}
+		}
 	}
 }
 
@@ -87,13 +101,15 @@ func (e *Engine) recoverTask(t *live) error {
 		}
 		reportInterrupted(t.record)
 	case t.record.Undelivered && len(t.outboxes) == 0:
-		// Committing first claims the delivery among the replicas that share a store.
-		if e.outboxes.Load() < maxOutboxes {
-			if err := e.setUndelivered(t, len(t.record.Hooks) > 0); err != nil {
-				return err
-			}
-			e.notify(t)
+		if !e.outboxes.hasRoom(t.record.Hooks) {
+			e.postponed[t.id] = postponement{t.record.version, t.record.Hooks}
+			return nil
 		}
+		// Committing first claims the delivery among the replicas that share a store.
+		if err := e.setUndelivered(t, len(t.record.Hooks) > 0); err != nil {
+			return err
+		}
+		e.notify(t, t.record.Hooks)
 	}
 	return nil
 }

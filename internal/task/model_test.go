@@ -55,6 +55,8 @@ type modelTask struct {
 	state   a2a.TaskState
 	text    string
 	request *a2a.SendMessageRequest
+	// before is the paused task that the latest message answers.
+	before *modelTask
 	// agent is set once the latest message has reached the agent.
 	agent   *agentTurn
 	viewers []*viewer
@@ -118,6 +120,9 @@ func (m *model) submit(t *modelTask) error {
 	next.Message.ContextID, next.Message.TaskID, next.Config = t.context, t.id, &a2a.SendMessageConfig{ReturnImmediately: true}
 	result, err := m.engine.SendMessage(m.Context(), next)
 	if err == nil {
+		if t.before = nil; t.paused() {
+			t.before = new(*t)
+		}
 		t.id, t.state, t.text, t.request, t.agent = result.TaskInfo().TaskID, a2a.TaskStateSubmitted, "", next, nil
 		m.turns = append(m.turns, t)
 	}
@@ -233,7 +238,10 @@ func (m *model) disturb() {
 		}
 	}
 	for _, t := range doomed {
-		m.end(t, a2a.TaskStateFailed)
+		if m.end(t, a2a.TaskStateFailed); t.agent == nil && t.before != nil {
+			*t = *t.before // An answer that was still queued is taken back.
+			t.viewers = nil
+		}
 	}
 }
 

@@ -3,6 +3,8 @@ package task
 import (
 	"context"
 	"log/slog"
+	"slices"
+	"sync"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -12,8 +14,10 @@ import (
 )
 
 const (
-	// Past maxOutboxes, paused and final states wait in the store, and others are skipped.
-	maxOutboxes = 1024
+	// Past these, paused and final states wait in the store, and others are skipped.
+	// The second keeps one dead receiver from holding up the rest.
+	maxOutboxes        = 1024
+	maxOutboxesPerHost = 128
 	// maxQueuedStates bounds what a dead receiver holds in memory. The newest states stay.
 	maxQueuedStates = 8
 )
@@ -25,10 +29,48 @@ type outbox struct {
 	cancel context.CancelFunc
 }
 
-// notify sends the task's committed state to its hooks, off the task's path.
-func (e *Engine) notify(t *live) {
-	if len(t.outboxes) > 0 || e.outboxes.Load() < maxOutboxes {
-		for _, hook := range t.record.Hooks {
+// postponement is a version of a task whose notification found no room.
+type postponement struct {
+	version int64
+	hooks   []push.Hook
+}
+
+// outboxCount counts the outboxes in all, and by receiver.
+type outboxCount struct {
+	mu     sync.Mutex
+	total  int
+	byHost map[string]int
+}
+
+func (c *outboxCount) add(hook push.Hook, delta int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byHost == nil {
+		c.byHost = map[string]int{}
+	}
+	c.total += delta
+	if c.byHost[hook.Host()] += delta; c.byHost[hook.Host()] == 0 {
+		delete(c.byHost, hook.Host())
+	}
+}
+
+func (c *outboxCount) any() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.total > 0
+}
+
+func (c *outboxCount) hasRoom(hooks []push.Hook) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.total < maxOutboxes && !slices.ContainsFunc(hooks, func(h push.Hook) bool { return c.byHost[h.Host()] >= maxOutboxesPerHost })
+}
+
+// notify sends the task's committed state to some of its hooks, off the task's path.
+// It serves all of them or none, since the record has one flag for what is owed.
+func (e *Engine) notify(t *live, hooks []push.Hook) {
+	if len(hooks) > 0 && (len(t.outboxes) > 0 || e.outboxes.hasRoom(hooks)) {
+		for _, hook := range hooks {
 			e.enqueue(t, hook)
 		}
 	}
@@ -39,18 +81,15 @@ func (e *Engine) enqueue(t *live, hook push.Hook) {
 		box.hook, box.queue = hook, append(box.queue[max(len(box.queue)-maxQueuedStates+1, 0):], &t.record.Task)
 		return
 	}
-	if len(t.outboxes) == 0 && e.outboxes.Load() >= maxOutboxes {
-		return
-	}
 	ctx, cancel := context.WithCancel(e.alive)
 	box := &outbox{hook: hook, queue: []*a2a.Task{&t.record.Task}, cancel: cancel}
-	if !e.spawn(func() { e.empty(ctx, t, box) }) {
+	if !e.spawn(func() { e.empty(ctx, t, box, hook) }) {
 		cancel()
 		return
 	}
 	// The goroutine waits for the task's lock, so it cannot finish before these.
 	e.acquire(t.id)
-	e.outboxes.Add(1)
+	e.outboxes.add(hook, 1)
 	if t.outboxes == nil {
 		t.outboxes = map[string]*outbox{}
 	}
@@ -58,9 +97,9 @@ func (e *Engine) enqueue(t *live, hook push.Hook) {
 }
 
 // empty delivers an outbox in order. It holds the task's lock except while it sends.
-func (e *Engine) empty(ctx context.Context, t *live, box *outbox) {
+func (e *Engine) empty(ctx context.Context, t *live, box *outbox, counted push.Hook) {
 	defer e.release(t)
-	defer e.outboxes.Add(-1)
+	defer e.outboxes.add(counted, -1)
 	defer box.cancel()
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -37,6 +37,9 @@ type record struct {
 
 	owner   string
 	version int64
+	size    int
+	// unsent is true if the task is paused again because its answer never reached the agent.
+	unsent bool
 }
 
 type receipt struct {
@@ -61,7 +64,7 @@ func (r *record) moved(state a2a.TaskState, text string) *record {
 	if text != "" {
 		next.Task.Status.Message = a2a.NewMessageForTask(a2a.MessageRoleAgent, &r.Task, a2a.NewTextPart(text))
 	}
-	next.Task.Artifacts, next.Memory, next.Turn = nil, nil, ""
+	next.Task.Artifacts, next.Memory, next.Turn, next.unsent = nil, nil, "", false
 	next.Undelivered = len(r.Hooks) > 0 && !next.running()
 	return &next
 }
@@ -79,15 +82,17 @@ func (r *record) ended(state a2a.TaskState, text string, reachedAgent bool) *rec
 	return next
 }
 
-// undone takes back a message whose sender was told to try again: a paused task waits
-// as it did before, and a new one, which nobody knows of, fails quietly.
+// undone takes back a message that never reached the agent, so that it can be sent again.
+// A paused task waits as it did before. A new one, which nobody knows of, fails quietly.
 func (r *record) undone(before *record) *record {
-	next := *before
 	if !before.paused() {
-		next = *r.ended(a2a.TaskStateFailed, string(errFailed), false)
+		next := r.ended(a2a.TaskStateFailed, string(errFailed), false)
 		next.Hooks, next.Undelivered = nil, false
+		return next
 	}
-	next.version = r.version
+	next := *before
+	next.Task.Status.Timestamp, next.version, next.unsent = new(now()), r.version, true
+	next.Hooks, next.Undelivered = r.Hooks, len(r.Hooks) > 0
 	return &next
 }
 
@@ -104,6 +109,7 @@ func (r *record) encode() (*store.Task, error) {
 		r.Task.History = r.Task.History[len(r.Task.History)/2:]
 		body, err = wire.Marshal(r)
 	}
+	r.size = len(body)
 	stored := &store.Task{
 		ID: r.Task.ID, Owner: r.owner, ContextID: r.Task.ContextID, State: r.state(), Updated: *r.Task.Status.Timestamp,
 		Version: r.version, Busy: r.running() || r.Undelivered, Body: body,
@@ -115,7 +121,7 @@ func (r *record) encode() (*store.Task, error) {
 }
 
 func decodeRecord(stored store.Task) (*record, error) {
-	r := &record{owner: stored.Owner, version: stored.Version}
+	r := &record{owner: stored.Owner, version: stored.Version, size: len(stored.Body)}
 	if err := wire.Unmarshal(stored.Body, r); err != nil {
 		return nil, fmt.Errorf("stored task %s: %w", stored.ID, err)
 	}

@@ -115,7 +115,7 @@ func errorKind(cause error) string {
 	case errors.Is(cause, errShutdown):
 		return "shutdown"
 	case errors.Is(cause, errAnswerLimit):
-		return "too_large"
+		return adapter.TooLarge
 	case isNative:
 		return native.Kind
 	default:

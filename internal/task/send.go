@@ -16,7 +16,10 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
 )
 
-var errNoTasks = call.Errorf(a2a.ErrUnsupportedOperation, "this agent has no tasks and no streaming (A2A_TASK_MODE=false)")
+var (
+	errNoTasks = call.Errorf(a2a.ErrUnsupportedOperation, "this agent has no tasks and no streaming (A2A_TASK_MODE=false)")
+	errUnsent  = call.Errorf(call.ErrUnavailable, "the answer did not reach the agent, and the task still waits for it; send it again shortly")
+)
 
 // ticket is what the sender of an accepted message holds.
 type ticket struct {
@@ -51,6 +54,9 @@ func (e *Engine) SendMessage(ctx context.Context, request *a2a.SendMessageReques
 		if err := e.follow(ctx, sender.watcher, func(last update) bool { outcome = last.outcome; return false }); err != nil {
 			return nil, err
 		}
+	}
+	if outcome.unsent {
+		return nil, errUnsent
 	}
 	if !e.TaskMode || outcome.Direct {
 		return asMessage(&outcome.Task)
@@ -105,10 +111,14 @@ func (e *Engine) stream(ctx context.Context, isLast func(outcome *record) bool, 
 		if reader.watcher != nil {
 			defer e.unwatch(reader.watcher)
 		}
-		if err == nil && yield(reader.first, nil) && reader.watcher != nil {
+		switch {
+		case err != nil || !yield(reader.first, nil):
+		case reader.watcher != nil:
 			err = e.follow(ctx, reader.watcher, func(next update) bool {
 				return yield(next.event, nil) && (next.outcome == nil || !isLast(next.outcome))
 			})
+		case call.From(ctx).Version != a2a.Version: // In 0.3 even the retry of an ended turn needs a final event.
+			yield(statusEvent(reader.first), nil)
 		}
 		if err != nil {
 			yield(nil, err)
@@ -199,7 +209,7 @@ func (e *Engine) begin(ctx context.Context, t *live, before *record, s *submissi
 	if err := applyHumanAnswer(&message, before); err != nil {
 		return err
 	}
-	turn := newTurn(before, s.caller, &message)
+	turn := newTurn(before, s, &message)
 	if err := e.Adapter.Check(ctx, &turn.Turn); err != nil {
 		return err
 	}
@@ -234,7 +244,7 @@ func (e *Engine) begin(ctx context.Context, t *live, before *record, s *submissi
 	}
 	if isFirst || turn.Resumes {
 		t.announce("")
-		e.notify(t)
+		e.notify(t, t.record.Hooks)
 	}
 	e.launch(ctx, t, turn)
 	return nil

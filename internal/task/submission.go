@@ -31,7 +31,8 @@ type submission struct {
 	// target holds only what the request names.
 	target adapter.Target
 	// key is how a retry of the message is recognized. It is empty if none can be.
-	key string
+	key  string
+	size int
 }
 
 func (e *Engine) submission(ctx context.Context, request *a2a.SendMessageRequest) (*submission, error) {
@@ -57,9 +58,10 @@ func (e *Engine) submission(ctx context.Context, request *a2a.SendMessageRequest
 	if err != nil {
 		return nil, err
 	}
-	if wire.TooDeep(content) {
-		return nil, invalid("the message nests deeper than %d levels", wire.MaxDepth)
+	if err := wire.CheckJSON(content); err != nil {
+		return nil, invalid("the message %v", err)
 	}
+	s.size = len(content)
 	// Strangers who copy one example must not share a task.
 	if e.Dedupe > 0 && (s.caller.Owner != "" || uuid.Validate(m.ID) == nil) {
 		hash := sha256.Sum256(content)

@@ -16,7 +16,6 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
-	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 )
@@ -42,6 +41,9 @@ type turn struct {
 	adapter.Turn
 	owner     string
 	asksHuman bool
+	// before is the task as the message found it, and size that of the two together.
+	before *record
+	size   int
 	// start closes when no earlier turn of the conversation is left.
 	start  chan struct{}
 	cancel context.CancelCauseFunc
@@ -59,14 +61,15 @@ type turn struct {
 	remembered map[string]json.RawMessage
 }
 
-func newTurn(before *record, caller *call.Caller, message *a2a.Message) *turn {
+func newTurn(before *record, s *submission, message *a2a.Message) *turn {
+	caller := s.caller
 	return &turn{
 		Turn: adapter.Turn{
 			ID: uuid.NewString(), Session: before.session(), Target: before.Target, Message: message,
 			Resumes: before.paused(), Pinned: caller.Pinned, Header: caller.Header,
 		},
 		owner: caller.Owner, asksHuman: slices.Contains(caller.Extensions, HumanInTheLoop),
-		start: make(chan struct{}), arrived: time.Now(), remembered: before.Memory,
+		before: before, size: before.size + s.size, start: make(chan struct{}), arrived: time.Now(), remembered: before.Memory,
 	}
 }
 
@@ -162,12 +165,17 @@ func (e *Engine) conclude(t *live, turn *turn, answer adapter.Answer, cause erro
 
 func (e *Engine) storeOutcome(t *live, turn *turn, answer adapter.Answer, cause error) error {
 	var next *record
-	if cause == nil {
+	reason, _ := errors.AsType[failure](cause)
+	native, _ := errors.AsType[*adapter.Error](cause)
+	if native != nil && native.Kind == adapter.TooLarge {
+		reason = errAnswerLimit
+	}
+	switch reachedAgent := turn.launched && (native == nil || !native.NotSent); {
+	case cause == nil:
 		next = e.answered(t.record, turn, answer)
-	} else {
-		reason, _ := errors.AsType[failure](cause)
-		native, _ := errors.AsType[*adapter.Error](cause)
-		reachedAgent := turn.launched && (native == nil || !native.NotSent)
+	case !reachedAgent && turn.before.paused():
+		next = t.record.undone(turn.before)
+	default:
 		next = t.record.ended(a2a.TaskStateFailed, string(cmp.Or(reason, errFailed)), reachedAgent)
 	}
 
@@ -183,7 +191,7 @@ func (e *Engine) storeOutcome(t *live, turn *turn, answer adapter.Answer, cause 
 	}
 	if err == nil {
 		t.turn = nil
-		e.notify(t)
+		e.notify(t, t.record.Hooks)
 	}
 	return err
 }

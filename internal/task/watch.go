@@ -133,11 +133,15 @@ func (t *live) announce(streamed string) {
 		}
 		t.publishChunk(parts, appends, true)
 	}
-	next := update{event: &a2a.TaskStatusUpdateEvent{TaskID: task.ID, ContextID: task.ContextID, Status: task.Status}}
+	next := update{event: statusEvent(task)}
 	if !t.record.running() {
 		next.outcome = t.record
 	}
 	t.publish(next, 0)
+}
+
+func statusEvent(task *a2a.Task) *a2a.TaskStatusUpdateEvent {
+	return &a2a.TaskStatusUpdateEvent{TaskID: task.ID, ContextID: task.ContextID, Status: task.Status}
 }
 
 func (t *live) publishChunk(parts a2a.ContentParts, appends, last bool) {

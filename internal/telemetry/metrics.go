@@ -24,7 +24,7 @@ var (
 var (
 	Requests = counters("requests_total", "A2A calls, by how they ended.", "binding", "version", "method", "code")
 	Refusals = countersOf("refusals_total", "Calls refused by a limit, a guard or authentication.", "reason",
-		"authentication", "body_size", "delegations", "draining", "lineage", "queued_turns", "rate", "slow_client", "store_full", "subscribers", "turns", "turns_per_principal", "web_page")
+		"authentication", "body_size", "bytes_in_flight", "delegations", "draining", "lineage", "queued_turns", "rate", "slow_client", "store_full", "subscribers", "turns", "turns_per_principal", "web_page")
 
 	Tasks = countersOf("tasks_total", "Finished tasks, by their final state.", "outcome",
 		"completed", "failed", "canceled", "rejected")

@@ -117,6 +117,16 @@ func decodeState(dec *jsontext.Decoder, state *a2a.TaskState) error {
 	return nil
 }
 
+// decodeRole also takes the enum's number, as protobuf JSON allows.
+func decodeRole(dec *jsontext.Decoder, role *a2a.MessageRole) error {
+	if dec.PeekKind() != '0' {
+		return json.UnmarshalDecode(dec, (*string)(role))
+	}
+	number, err := dec.ReadValue()
+	*role = map[string]a2a.MessageRole{"1": a2a.MessageRoleUser, "2": a2a.MessageRoleAgent}[string(number)]
+	return err
+}
+
 type streamResponse struct {
 	Task           *a2a.Task                    `json:"task,omitzero"`
 	Message        *a2a.Message                 `json:"message,omitzero"`

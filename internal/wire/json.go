@@ -17,14 +17,12 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
-// MaxDepth bounds the nesting of a request. Protobuf parsers give up not far beyond it.
-const MaxDepth = 64
-
 var (
 	encoding = json.JoinOptions(
 		jsonv1.OmitEmptyWithLegacySemantics(true),
 		jsontext.AllowInvalidUTF8(true), // An agent's bad byte becomes U+FFFD, not a failed task.
 		jsontext.AllowDuplicateNames(true),
+		jsontext.EscapeForJS(true), // Some readers of event streams end a line at U+2028.
 		json.Deterministic(true),
 		json.WithMarshalers(json.JoinMarshalers(
 			json.MarshalToFunc(encodeParts),
@@ -34,16 +32,16 @@ var (
 			json.MarshalToFunc(encodeNumber),
 		)),
 	)
-	decoding = decodingWith(decodeParts[part], decodeState)
+	decoding = decodingWith(decodeParts[part], json.JoinUnmarshalers(json.UnmarshalFromFunc(decodeState), json.UnmarshalFromFunc(decodeRole)))
 	trusting = json.JoinOptions(decoding, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 )
 
-func decodingWith[T any](parts func(*jsontext.Decoder, *a2a.ContentParts) error, other func(*jsontext.Decoder, *T) error) json.Options {
+func decodingWith(parts func(*jsontext.Decoder, *a2a.ContentParts) error, enums *json.Unmarshalers) json.Options {
 	return json.JoinOptions(
 		json.MatchCaseInsensitiveNames(true), // This also matches snake_case, as protobuf JSON requires.
 		json.WithUnmarshalers(json.JoinUnmarshalers(
 			json.UnmarshalFromFunc(parts),
-			json.UnmarshalFromFunc(other),
+			enums,
 			json.UnmarshalFromFunc(decodeValue),
 			json.UnmarshalFromFunc(decodeStreamResponse),
 		)),
@@ -97,25 +95,6 @@ func Explain(err error) string {
 	default:
 		return fmt.Sprintf("the value at %q has the wrong type", semantic.JSONPointer)
 	}
-}
-
-// TooDeep reports whether JSON text nests past [MaxDepth].
-func TooDeep(data []byte) bool {
-	depth, inString := 0, false
-	for i := 0; i < len(data) && depth <= MaxDepth; i++ {
-		switch c := data[i]; {
-		case c == '"':
-			inString = !inString
-		case inString && c == '\\':
-			i++
-		case inString:
-		case c == '{' || c == '[':
-			depth++
-		case c == '}' || c == ']':
-			depth--
-		}
-	}
-	return depth > MaxDepth
 }
 
 func encodeRaw(enc *jsontext.Encoder, raw stdjson.RawMessage) error {

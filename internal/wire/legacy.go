@@ -14,7 +14,7 @@ import (
 // Legacy is A2A 0.3 on JSON-RPC.
 type Legacy struct{}
 
-var legacyDecoding = decodingWith(decodeParts[legacyPart], decodeLegacyRole)
+var legacyDecoding = decodingWith(decodeParts[legacyPart], json.UnmarshalFromFunc(decodeLegacyRole))
 
 func (Legacy) Version() a2a.ProtocolVersion { return a2av0.Version }
 

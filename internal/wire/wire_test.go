@@ -18,7 +18,7 @@ func FuzzMessages(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, dialect := range dialects {
 			var request a2a.SendMessageRequest
-			if TooDeep([]byte(text)) || dialect.Decode([]byte(text), &request) != nil || !whole(request.Message) {
+			if CheckJSON([]byte(text)) != nil || dialect.Decode([]byte(text), &request) != nil || !whole(request.Message) {
 				continue
 			}
 			var loaded a2a.Task
@@ -51,9 +51,10 @@ func whole(message *a2a.Message) bool {
 	return true
 }
 
-func FuzzTooDeep(f *testing.F) {
+func FuzzCheckJSON(f *testing.F) {
 	f.Add(`{"a\"[[[":["\\",{}]}`, uint8(61))
 	f.Add(`[[],["]]]"]]`, uint8(63))
+	f.Add(`[true,1e-999,"1e999",-1.5E+999]`, uint8(0))
 	f.Fuzz(func(t *testing.T, value string, wrappings uint8) {
 		text := strings.Repeat("[", int(wrappings)) + value + strings.Repeat("]", int(wrappings))
 		if !json.Valid([]byte(text)) {
@@ -68,8 +69,8 @@ func FuzzTooDeep(f *testing.F) {
 				deepest = max(deepest, depth)
 			}
 		}
-		if TooDeep([]byte(text)) != (deepest > MaxDepth) {
-			t.Errorf("%s is %d deep", text, deepest)
+		if err := CheckJSON([]byte(text)); (err != nil) != (deepest > MaxDepth || json.Unmarshal([]byte(text), new(any)) != nil) {
+			t.Errorf("%s is %d deep, and gives %v", text, deepest, err)
 		}
 	})
 }

@@ -48,5 +48,7 @@ func TestTheFrameworksJWTSettingsProtectEveryBinding(t *testing.T) {
 		}
 	}
 	same(t, "the number of calls", len(agent.Calls()), 2)
+	other := token(`"scope":"orders","customer":2`)
+	same(t, "the tasks of the same client's other customer", at(rpc(s, other, "ListTasks", `{}`).Body, "result.totalSize"), "0")
 	same(t, "the pinned field", agent.Calls()[0].Payload["customer_key"], "9007199254740993")
 }

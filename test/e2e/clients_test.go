@@ -118,6 +118,25 @@ func TestEachReplyIsWhollyInItsCallersVersion(t *testing.T) {
 	same(t, "a version in the query", at(inQuery.Body, "error.code"), "-32009")
 }
 
+func TestRESTRepliesAreStrictProtobufJSON(t *testing.T) {
+	t.Parallel()
+	_, s := harness.Pair(t, nil)
+	rest := func(verb, path, body string) string {
+		return harness.Fetch(t, verb, s.URL+"/a2a/rest/"+path, nil, body).Body
+	}
+	const request = `{"message":{"messageId":"m","role":1,"parts":[{"text":"ask \u2028"}]}}`
+	sent, streamed := rest("POST", "message:send", request), rest("POST", "message:stream", request)
+	task := "tasks/" + at(sent, "task.id")
+	harness.RequireStrict(t, "SendMessage", []byte(sent))
+	harness.RequireStrict(t, "GetTask", []byte(rest("GET", task, "")))
+	harness.RequireStrict(t, "CancelTask", []byte(rest("POST", task+":cancel", "")))
+	same(t, "the number of events", len(frames(streamed)), 11)
+	for _, event := range frames(streamed) {
+		harness.RequireStrict(t, "SendStreamingMessage", []byte(event))
+		lacks(t, event, "\u2028") // Some clients would end the line there.
+	}
+}
+
 // The framework's gateway sends without waiting, polls, and joins the text of all artifacts.
 func TestTheFrameworksGatewayCanResume(t *testing.T) {
 	t.Parallel()

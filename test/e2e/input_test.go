@@ -14,7 +14,7 @@ import (
 
 func TestBadInputIsNamedAndMakesNoTask(t *testing.T) {
 	t.Parallel()
-	agent, s := harness.Pair(t, harness.With(twoCallers, harness.Env{"A2A_MAX_BODY_BYTES": "64KiB", "A2A_DATA_KEYS": "order"}))
+	agent, s := harness.Pair(t, harness.With(twoCallers, harness.Env{"A2A_MAX_BODY_BYTES": "1MiB", "A2A_DATA_KEYS": "order,context"}))
 	owner := s.As("X-Api-Key", "key-a")
 	done, paused, running := owner.Send("hi"), owner.Send("ask"), owner.Async("hold on")
 	defer agent.Release("on")
@@ -35,50 +35,60 @@ func TestBadInputIsNamedAndMakesNoTask(t *testing.T) {
 		code  int
 		cause string
 	}{
-		"broken JSON":           {`{"jsonrpc":`, -32700, "not valid JSON"},
-		"an empty body":         {``, -32700, "not valid JSON"},
-		"invalid UTF-8":         {send("\"parts\":[{\"text\":\"\xff\"}]"), -32700, "UTF-8"},
-		"a batch":               {`[` + send(hi) + `]`, -32600, "one JSON-RPC request"},
-		"no jsonrpc":            {`{"id":1,"method":"GetTask"}`, -32600, "jsonrpc"},
-		"an object as id":       {`{"jsonrpc":"2.0","id":{},"method":"GetTask"}`, -32600, "id must be"},
-		"an unknown method":     {request("Frobnicate", `{}`), -32601, "Frobnicate"},
-		"params as a list":      {request("SendMessage", `[]`), -32602, "object"},
-		"no message":            {request("SendMessage", `{}`), -32602, "message is required"},
-		"no message id":         {request("SendMessage", `{"message":{"role":"ROLE_USER",`+hi+`}}`), -32602, "messageId"},
-		"a wrong role":          {request("SendMessage", `{"message":{"messageId":"m","role":"ROLE_AGENT",`+hi+`}}`), -32602, "ROLE_AGENT"},
-		"no parts":              {send(`"parts":[]`), -32602, "at least one part"},
-		"a null part":           {send(`"parts":[{"text":"hi"},null]`), -32602, "part 1 is null"},
-		"a null answer":         {send(`"taskId":"` + string(paused.ID) + `","parts":[null]`), -32602, "part 0 is null"},
-		"an empty part":         {send(`"parts":[{}]`), -32602, "part 0 holds no"},
-		"a double part":         {send(`"parts":[{"text":"a","data":{}}]`), -32602, "more than one"},
-		"text as a number":      {send(`"parts":[{"text":1}]`), -32602, "/message/parts/0/text"},
-		"too many parts":        {send(`"parts":[` + strings.Repeat(`{"text":""},`, 1000) + `{"text":""}]`), -32602, "limit is 1000"},
-		"a file":                {send(`"parts":[{"raw":"aGk=","filename":"a.txt"}]`), -32005, "file"},
-		"a file by URL":         {send(`"parts":[{"url":"` + agent.URL + `/a.txt"}]`), -32005, "file"},
-		"data as a list":        {send(`"parts":[{"data":[1]}]`), -32602, "JSON object"},
-		"a forbidden key":       {send(`"parts":[{"data":{"order":1,"customer_key":"x"}}]`), -32602, `"customer_key" is not allowed; the operator can list it in A2A_DATA_KEYS`},
-		"an unknown agent":      {send(hi + `,"metadata":{"agent_id":"nope"}`), -32602, "contas, pedidos"},
-		"a numeric tenant":      {send(hi + `,"metadata":{"tenant_id":1}`), -32602, "tenant_id must be a string"},
-		"a line in a context":   {send(hi + `,"contextId":"a\nb"`), -32602, "control character"},
-		"a long context":        {send(hi + `,"contextId":"` + strings.Repeat("c", 1025) + `"`), -32602, "1024"},
-		"an unknown task":       {send(hi + `,"taskId":"nope"`), -32001, "not found"},
-		"a mismatched context":  {send(hi + `,"taskId":"` + string(paused.ID) + `","contextId":"other"`), -32602, "contextId"},
-		"a mismatched agent":    {send(hi + `,"taskId":"` + string(paused.ID) + `","metadata":{"agent_id":"pedidos"}`), -32602, "agent_id"},
-		"a mismatched tenant":   {send(hi + `,"taskId":"` + string(paused.ID) + `","metadata":{"tenant_id":"other"}`), -32602, "tenant_id"},
-		"a finished task":       {send(hi + `,"taskId":"` + string(done.ID) + `"`), -32004, "finished"},
-		"a running task":        {send(hi + `,"taskId":"` + string(running.ID) + `"`), -32004, "still working"},
-		"deep nesting":          {send(`"parts":[{"data":{"order":` + strings.Repeat("[", 5000) + strings.Repeat("]", 5000) + `}}]`), -32600, "64 levels"},
-		"a large body":          {send(`"parts":[{"text":"` + strings.Repeat("x", 64<<10) + `"}]`), -32600, "A2A_MAX_BODY_BYTES"},
-		"no task id":            {request("GetTask", `{}`), -32602, "id is required"},
-		"a negative history":    {request("GetTask", `{"id":"`+string(done.ID)+`","historyLength":-1}`), -32602, "historyLength"},
-		"0.3: a null part":      {legacy(`"parts":[null]`), -32602, "part 0 is null"},
-		"0.3: a file":           {legacy(`"parts":[{"kind":"file","file":{"bytes":"aGk="}}]`), -32005, "file"},
-		"0.3: only a push hook": {request("message/send", `{"configuration":{"pushNotificationConfig":{"url":"`+agent.URL+`"}}}`), -32602, "message is required"},
+		"broken JSON":                 {`{"jsonrpc":`, -32700, "not valid JSON"},
+		"an empty body":               {``, -32700, "not valid JSON"},
+		"invalid UTF-8":               {send("\"parts\":[{\"text\":\"\xff\"}]"), -32700, "UTF-8"},
+		"a batch":                     {`[` + send(hi) + `]`, -32600, "one JSON-RPC request"},
+		"no jsonrpc":                  {`{"id":1,"method":"GetTask"}`, -32600, "jsonrpc"},
+		"an object as id":             {`{"jsonrpc":"2.0","id":{},"method":"GetTask"}`, -32600, "id must be"},
+		"an unknown method":           {request("Frobnicate", `{}`), -32601, "Frobnicate"},
+		"params as a list":            {request("SendMessage", `[]`), -32602, "object"},
+		"no message":                  {request("SendMessage", `{}`), -32602, "message is required"},
+		"no message id":               {request("SendMessage", `{"message":{"role":"ROLE_USER",`+hi+`}}`), -32602, "messageId"},
+		"a wrong role":                {request("SendMessage", `{"message":{"messageId":"m","role":"ROLE_AGENT",`+hi+`}}`), -32602, "ROLE_AGENT"},
+		"no parts":                    {send(`"parts":[]`), -32602, "at least one part"},
+		"a null part":                 {send(`"parts":[{"text":"hi"},null]`), -32602, "part 1 is null"},
+		"a null answer":               {send(`"taskId":"` + string(paused.ID) + `","parts":[null]`), -32602, "part 0 is null"},
+		"an empty part":               {send(`"parts":[{}]`), -32602, "part 0 holds no"},
+		"a double part":               {send(`"parts":[{"text":"a","data":{}}]`), -32602, "more than one"},
+		"text as a number":            {send(`"parts":[{"text":1}]`), -32602, "/message/parts/0/text"},
+		"too many parts":              {send(`"parts":[` + strings.Repeat(`{"text":""},`, 1000) + `{"text":""}]`), -32602, "limit is 1000"},
+		"a file":                      {send(`"parts":[{"raw":"aGk=","filename":"a.txt"}]`), -32005, "file"},
+		"a file by URL":               {send(`"parts":[{"url":"` + agent.URL + `/a.txt"}]`), -32005, "file"},
+		"data as a list":              {send(`"parts":[{"data":[1]}]`), -32602, "JSON object"},
+		"a forbidden key":             {send(`"parts":[{"data":{"order":1,"customer_key":"x"}}]`), -32602, `"customer_key" is not allowed; the operator can list it in A2A_DATA_KEYS`},
+		"an unknown agent":            {send(hi + `,"metadata":{"agent_id":"nope"}`), -32602, "contas, pedidos"},
+		"a numeric tenant":            {send(hi + `,"metadata":{"tenant_id":1}`), -32602, "tenant_id must be a string"},
+		"a line in a context":         {send(hi + `,"contextId":"a\nb"`), -32602, "control character"},
+		"a long context":              {send(hi + `,"contextId":"` + strings.Repeat("c", 1025) + `"`), -32602, "1024"},
+		"an unknown task":             {send(hi + `,"taskId":"nope"`), -32001, "not found"},
+		"a mismatched context":        {send(hi + `,"taskId":"` + string(paused.ID) + `","contextId":"other"`), -32602, "contextId"},
+		"a mismatched agent":          {send(hi + `,"taskId":"` + string(paused.ID) + `","metadata":{"agent_id":"pedidos"}`), -32602, "agent_id"},
+		"a mismatched tenant":         {send(hi + `,"taskId":"` + string(paused.ID) + `","metadata":{"tenant_id":"other"}`), -32602, "tenant_id"},
+		"a finished task":             {send(hi + `,"taskId":"` + string(done.ID) + `"`), -32004, "finished"},
+		"a running task":              {send(hi + `,"taskId":"` + string(running.ID) + `"`), -32004, "still working"},
+		"deep nesting":                {send(`"parts":[{"data":{"order":` + strings.Repeat("[", 5000) + strings.Repeat("]", 5000) + `}}]`), -32600, "64 levels"},
+		"too many values":             {send(`"parts":[` + strings.Repeat("{},", 200_000) + `{}]`), -32600, "more than 250000 values"},
+		"a huge number":               {send(hi + `,"metadata":{"n":1e999}`), -32600, "range of a double"},
+		"the agent's role by number":  {request("SendMessage", `{"message":{"messageId":"m","role":2,`+hi+`}}`), -32602, "ROLE_AGENT"},
+		"a context that is no object": {send(`"parts":[{"data":{"context":[["session_id","theirs"]]}}]`), -32602, `"context" must hold an object`},
+		"a large body":                {send(`"parts":[{"text":"` + strings.Repeat("x", 1<<20) + `"}]`), -32600, "A2A_MAX_BODY_BYTES"},
+		"no task id":                  {request("GetTask", `{}`), -32602, "id is required"},
+		"a negative history":          {request("GetTask", `{"id":"`+string(done.ID)+`","historyLength":-1}`), -32602, "historyLength"},
+		"0.3: a null part":            {legacy(`"parts":[null]`), -32602, "part 0 is null"},
+		"0.3: a file":                 {legacy(`"parts":[{"kind":"file","file":{"bytes":"aGk="}}]`), -32005, "file"},
+		"0.3: only a push hook":       {request("message/send", `{"configuration":{"pushNotificationConfig":{"url":"`+agent.URL+`"}}}`), -32602, "message is required"},
 	} {
 		for _, body := range []string{c.body, strings.NewReplacer("SendMessage", "SendStreamingMessage", "message/send", "message/stream").Replace(c.body)} {
 			reply := harness.Fetch(t, "POST", s.URL+"/a2a", owner.Header, body).Body
 			if at(reply, "error.code") != fmt.Sprint(c.code) || !strings.Contains(at(reply, "error.message"), c.cause) {
 				t.Errorf("%s gives %.300s, want %d and %q", name, reply, c.code, c.cause)
+			}
+		}
+		if params, isSend := strings.CutPrefix(c.body, strings.TrimSuffix(request("SendMessage", ""), "}")); isSend {
+			reply := harness.Fetch(t, "POST", s.URL+"/a2a/rest/message:send", owner.Header, strings.TrimSuffix(params, "}"))
+			if reply.Status/100 != 4 || !strings.Contains(at(reply.Body, "error.message"), c.cause) {
+				t.Errorf("over REST, %s gives %.300s, want %q", name, reply.Body, c.cause)
 			}
 		}
 	}
@@ -116,7 +126,7 @@ func TestDataNeverChoosesTheSession(t *testing.T) {
 	t.Parallel()
 	agent, s := harness.Pair(t, harness.Env{"A2A_DATA_KEYS": "*"})
 	s.Send("hi", harness.Data(`{"session_id":"theirs","conversation_key":"theirs","tenant_id":"theirs","agent_id":"theirs","message_id":"theirs","message":"theirs",
-		"context":{"session_id":"theirs","kept":1,"business_context":{"session_key":"theirs"}},"session":[["session_id","theirs"]],"customer_key":"c1"}`))
+		"context":{"session_id":"theirs","kept":1,"business_context":{"session_key":"theirs"}},"session":{"session_id":"theirs"},"customer_key":"c1"}`))
 	payload := string(must(json.Marshal(agent.Calls()[0].Payload)))
 	lacks(t, payload, "theirs")
 	same(t, "what is kept", []string{at(payload, "context.kept"), at(payload, "customer_key"), at(payload, "user_id")}, []string{"1", "c1", ""})

@@ -2,12 +2,19 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	a2apb "github.com/a2aproject/a2a-go/v2/a2apb/v1"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/encoding/gzip"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/a2a-sidecar/a2a-sidecar/test/harness"
 )
@@ -40,6 +47,57 @@ func TestOverloadIsRefusedAndMakesNoTask(t *testing.T) {
 	agent.Release("on")
 	turnsEnded(s, 4)
 	harness.Expect(t, must(a.TrySend(refused, nil)), completed, "echo: hi")
+}
+
+func TestLargeMessagesShareABudget(t *testing.T) {
+	t.Parallel()
+	agent, s := harness.Pair(t, harness.Env{"A2A_MAX_BYTES_IN_FLIGHT": "150KiB"})
+	large := func(gate string) string { return "hold " + gate + " " + strings.Repeat("x", 100_000) }
+	requireFull := func() {
+		requireOverloaded(t, errorOf(s.TrySend(harness.Message(large("never")), nil)), "A2A_MAX_BYTES_IN_FLIGHT")
+		harness.Expect(t, s.Send("small"), completed, "echo: small")
+	}
+	stream := s.Stream(large("on"))
+	requireFull()
+	stream.Close() // The request has ended, but its turn still holds the message.
+	harness.Eventually(t, "the turn is what refuses", func() bool {
+		return strings.Contains(errorOf(s.TrySend(harness.Message(large("never")), nil)).Error(), "large turns")
+	})
+	requireFull()
+	agent.Release("on")
+	s.Await(stream.Task.ID)
+	harness.Eventually(t, "there is room again", func() bool { return errorOf(s.TrySend(harness.Message(large("on")), nil)) == nil })
+}
+
+func TestGRPCMessagesAreBoundedBeforeTheyAreDecoded(t *testing.T) {
+	t.Parallel()
+	_, s := harness.Pair(t, harness.With(twoCallers, harness.Env{"A2A_MAX_BODY_BYTES": "1MiB"}))
+	conn := must(grpc.NewClient(s.Env["A2A_LISTEN"], grpc.WithTransportCredentials(insecure.NewCredentials())))
+	defer conn.Close()
+	text := func(size int) []*a2apb.Part {
+		return []*a2apb.Part{{Content: &a2apb.Part_Text{Text: strings.Repeat("x", size)}}}
+	}
+	deep := structpb.NewNullValue()
+	for range 200 {
+		deep = structpb.NewListValue(&structpb.ListValue{Values: []*structpb.Value{deep}})
+	}
+	for _, c := range []struct {
+		key   string
+		parts []*a2apb.Part
+		want  string
+	}{
+		{"key-a", text(100_000), "<nil>"},
+		{"key-a", text(1 << 20), "A2A_MAX_BODY_BYTES"},
+		{"key-a", make([]*a2apb.Part, 300_000), "more than 250000 values"},
+		{"key-a", []*a2apb.Part{{Content: &a2apb.Part_Data{Data: deep}}}, "64 levels"},
+		{"wrong", text(1 << 20), "Unauthenticated"},
+	} {
+		for _, compressor := range []string{"identity", gzip.Name} {
+			request := &a2apb.SendMessageRequest{Message: &a2apb.Message{MessageId: compressor, Role: a2apb.Role_ROLE_USER, Parts: c.parts}}
+			_, err := a2apb.NewA2AServiceClient(conn).SendMessage(metadata.AppendToOutgoingContext(t.Context(), "x-api-key", c.key), request, grpc.UseCompressor(compressor))
+			harness.ExpectWords(t, fmt.Sprint(err), c.want)
+		}
+	}
 }
 
 func TestTheRateLimitIsEachCallersOwn(t *testing.T) {
@@ -82,7 +140,7 @@ func TestSlowCallersAreCutOff(t *testing.T) {
 func TestAnOversizedAnswerFailsItsTask(t *testing.T) {
 	t.Parallel()
 	_, s := harness.Pair(t, nil)
-	same(t, "the state", s.Send("big 17000000").Status.State, failed)
+	harness.Expect(t, s.Send("big 17000000"), failed, "The agent's answer was too large")
 }
 
 func TestWebPagesCannotUseAnOpenLoopbackListener(t *testing.T) {

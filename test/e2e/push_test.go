@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -144,4 +145,21 @@ func TestPushIsOffUntilAHostIsAllowed(t *testing.T) {
 	public := harness.Start(t, agent.URL, harness.Env{"A2A_PUSH_ALLOWED_HOSTS": "*"})
 	harness.ExpectError(t, errorOf(public.TrySend(harness.Message("hi"), inline)), -32602, "127.0.0.1", "A2A_PUSH_ALLOWED_HOSTS")
 	same(t, "the number of calls", len(agent.Calls()), 0)
+}
+
+func TestADeadReceiverHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	_, s := harness.Pair(t, harness.With(pushAllowed, harness.Env{"A2A_STORE": "memory"}))
+	dead, healthy := startReceiver(t, 1<<30), startReceiver(t, 0)
+	const tasks, hooks = 110, 10
+	for range tasks {
+		id := s.Send("hi").ID
+		for n := range hooks {
+			check(s.Call("CreateTaskPushNotificationConfig", &a2a.PushConfig{TaskID: id, URL: fmt.Sprint(dead.URL, "/", n)}, nil))
+		}
+	}
+	must(s.TrySend(harness.Message("hi"), &a2a.SendMessageConfig{PushConfig: &a2a.PushConfig{URL: healthy.URL}}))
+	healthy.await(t, 2, "")
+	dead.refusals.Store(0)
+	dead.await(t, tasks*hooks, "")
 }

@@ -67,9 +67,23 @@ func TestOnlyATurnThatNeverArrivedFreesItsID(t *testing.T) {
 	arrived, lost := harness.Message("fail"), harness.Message("hi")
 	same(t, "a failed turn's retry", must(s.TrySend(arrived, nil)).ID, must(s.TrySend(arrived, nil)).ID)
 
+	answer := harness.Message("42", harness.To(s.Send("ask")))
 	agent.Stop()
 	harness.Eventually(t, "the agent is missed", func() bool { return s.Metric("a2a_agent_ready") == 0 })
 	harness.Expect(t, must(s.TrySend(lost, nil)), failed, "Agent processing failed")
+	harness.ExpectError(t, errorOf(s.TrySend(answer, nil)), -32000, "503", "still waits")
+	harness.Expect(t, s.Get(answer.TaskID), inputRequired, "Which order?")
+
 	harness.Serve(t, strings.TrimPrefix(agent.URL, "http://"), &scripted.Agent{})
 	harness.Expect(t, must(s.TrySend(lost, nil)), completed, "echo: hi")
+	harness.Expect(t, must(s.TrySend(answer, nil)), completed, "echo: 42")
+}
+
+func TestARetriedStreamOfVersion03HasAFinalEvent(t *testing.T) {
+	t.Parallel()
+	_, s := harness.Pair(t, nil)
+	for range 2 {
+		events := frames(rpc(s, nil, "message/stream", `{"message":{"messageId":"`+string(unknownTask)+`","role":"user","parts":[{"text":"hi"}]}}`).Body)
+		same(t, "whether the last event is final", at(events[len(events)-1], "result.final"), "true")
+	}
 }

@@ -111,6 +111,10 @@ func (f *file) commitWaiting() {
 
 func (f *file) close() error { return f.db.Close() }
 
+// largeValue is the size past which a value gets a bucket of its own, under its key. bbolt
+// rewrites a whole page for any change to it, so it would weigh on its neighbours' commits.
+const largeValue = 16 << 10
+
 // bucket is a table whose values end with a checksum, which bbolt itself lacks.
 type bucket struct {
 	*bolt.Bucket
@@ -124,9 +128,11 @@ func checksum(key, value []byte) uint32 {
 }
 
 func (b *bucket) get(key string) ([]byte, bool) {
-	stored := b.Get([]byte(key))
-	if stored == nil {
+	found, stored := b.Cursor().Seek([]byte(key))
+	if string(found) != key {
 		return nil, false
+	} else if stored == nil {
+		stored = b.Bucket.Bucket(found).Get(found)
 	}
 	return stored[:len(stored)-crc32.Size], true
 }
@@ -134,10 +140,23 @@ func (b *bucket) get(key string) ([]byte, bool) {
 func (b *bucket) put(key string, value []byte) {
 	stored := append(make([]byte, 0, len(value)+crc32.Size), value...)
 	stored = binary.BigEndian.AppendUint32(stored, checksum([]byte(key), value))
-	b.err = cmp.Or(b.err, b.Put([]byte(key), stored))
+	parent, err := b.Bucket, error(nil)
+	if len(value) > largeValue {
+		parent, err = b.CreateBucket([]byte(key))
+	}
+	if err == nil {
+		err = parent.Put([]byte(key), stored)
+	}
+	b.err = cmp.Or(b.err, err)
 }
 
-func (b *bucket) delete(key string) { b.err = cmp.Or(b.err, b.Delete([]byte(key))) }
+func (b *bucket) delete(key string) {
+	err := b.Delete([]byte(key))
+	if errors.Is(err, bolterrors.ErrIncompatibleValue) {
+		err = b.DeleteBucket([]byte(key))
+	}
+	b.err = cmp.Or(b.err, err)
+}
 
 func (b *bucket) ascend(from string) iter.Seq[string] {
 	return func(yield func(string) bool) {

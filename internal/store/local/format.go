@@ -84,6 +84,9 @@ func verifyContents(tx *bolt.Tx) error {
 		return fmt.Errorf("it has format %q and this release reads format %d; run a newer release", found, format)
 	}
 	return tx.Bucket(dataBucket).ForEach(func(key, stored []byte) error {
+		if stored == nil {
+			stored = tx.Bucket(dataBucket).Bucket(key).Get(key)
+		}
 		end := len(stored) - crc32.Size
 		if end < 0 || binary.BigEndian.Uint32(stored[end:]) != checksum(key, stored[:end]) {
 			return damaged("a checksum does not match")

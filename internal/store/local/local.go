@@ -142,13 +142,16 @@ func (s *Store) List(_ context.Context, query store.Query) (store.Page, error) {
 		}
 		slices.Sort(places)
 		slices.Reverse(places)
-		page.More = len(places) > query.Limit
-		for _, place := range places[:min(len(places), query.Limit)] {
+		size := 0
+		for _, place := range places {
+			if page.More = len(page.Tasks) == query.Limit || size >= store.PageBytes; page.More {
+				break
+			}
 			task, err := t.task(a2a.TaskID(place[intBytes:]))
 			if err != nil {
 				return page, err
 			}
-			page.Tasks = append(page.Tasks, task)
+			page.Tasks, size = append(page.Tasks, task), size+len(task.Body)
 		}
 		return page, nil
 	})

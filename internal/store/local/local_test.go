@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -120,5 +121,25 @@ func TestFileInUseIsRefused(t *testing.T) {
 	defer must(Open(path, 1<<20)).Close()
 	if _, err := Open(path, 1<<20); err == nil || !strings.Contains(err.Error(), "another process") {
 		t.Errorf("got the error %v", err)
+	}
+}
+
+func TestALargeTaskSurvivesAndDoesNotWeighOnOtherCommits(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "tasks.db")
+	s := must(Open(path, 1<<30))
+	large := &store.Task{ID: "large", ContextID: "context", State: a2a.TaskStateInputRequired, Body: bytes.Repeat([]byte("x"), 4<<20)}
+	for _, large.Version = range []int64{1, 2} {
+		check(s.Commit(t.Context(), store.Change{Task: large}))
+	}
+	check(s.Close())
+
+	s = must(Open(path, 1<<30))
+	defer s.Close()
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	fill(t, s, 10)
+	runtime.ReadMemStats(&after)
+	if spent := after.TotalAlloc - before.TotalAlloc; spent > 4<<20 || !bytes.Equal(must(s.Task(t.Context(), "large")).Body, large.Body) {
+		t.Errorf("ten small commits allocated %d bytes, or the large task has changed", spent)
 	}
 }

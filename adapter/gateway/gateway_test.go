@@ -1,0 +1,76 @@
+package gateway
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+	"github.com/a2a-sidecar/a2a-sidecar/test/scripted"
+)
+
+func TestAnswers(t *testing.T) {
+	for reply, want := range map[string]string{
+		`{"text":"paid","metadata":{"replay":"no","a2a_state":7}}`: "paid TASK_STATE_UNSPECIFIED",
+		`{"speak":"paid"}`:              "paid TASK_STATE_UNSPECIFIED",
+		`{"text":null,"metadata":null}`: " TASK_STATE_UNSPECIFIED",
+		`{"text":"who?","metadata":{"a2a_state":"","a2a_task_state":"INPUT-REQUIRED"}}`: "who? TASK_STATE_INPUT_REQUIRED",
+		`{"detail":"database error"}`: "",
+		`null`:                        "",
+	} {
+		answer, _, err := parseAnswer([]byte(reply))
+		if got := answer.Text + " " + answer.State.String(); (err != nil) != (want == "") || err == nil && got != want {
+			t.Errorf("%s gives %q and the error %v, want %q", reply, got, err, want)
+		}
+	}
+}
+
+func TestAnAgentWithoutEventsIsNotAskedForThemAgain(t *testing.T) {
+	for kind, want := range map[scripted.Kind]int32{scripted.WithEvents: 3, scripted.MemoryStore: 1, scripted.Gateway: 0} {
+		var subscriptions atomic.Int32
+		agent := &scripted.Agent{Kind: kind}
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasPrefix(r.URL.Path, "/gateway/events/") {
+				subscriptions.Add(1)
+			}
+			agent.ServeHTTP(w, r)
+		}))
+		defer server.Close()
+		a := New(Options{URL: server.URL})
+		for _, id := range []string{"first", "second", "third"} {
+			turn := &adapter.Turn{ID: id, Session: id, Target: adapter.Target{Tenant: "default"}, Message: a2a.NewMessage(a2a.MessageRoleUser, a2a.NewTextPart("hi"))}
+			if _, err := a.Run(t.Context(), turn, func(adapter.Event) {}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if got := subscriptions.Load(); got != want {
+			t.Errorf("an agent of kind %d got %d subscriptions, want %d", kind, got, want)
+		}
+	}
+}
+
+func TestOnlyAMissingEndIsWaitedFor(t *testing.T) {
+	for replayed, want := range map[bool]time.Duration{false: answerGrace, true: 0} {
+		synctest.Test(t, func(t *testing.T) {
+			stream, agent := io.Pipe()
+			defer agent.Close()
+			s := &subscription{connected: make(chan struct{}), responded: make(chan struct{})}
+			go s.relay(t.Context(), stream, "ours", func(adapter.Event) {})
+			_, _ = io.WriteString(agent, "event: flow.start\ndata: \"ours\"\n\nevent: message.responded\ndata: {}\n\n")
+			if replayed {
+				s.expectNoEnd()
+			}
+			began := time.Now()
+			if s.await(answerGrace); time.Since(began) != want {
+				t.Errorf("the wait on the test's own clock was %v, want %v", time.Since(began), want)
+			}
+		})
+	}
+}

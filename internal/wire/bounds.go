@@ -1,0 +1,89 @@
+package wire
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/reflect/protoreflect"
+)
+
+const (
+	// MaxDepth bounds the nesting of a request. Protobuf parsers give up not far beyond it.
+	MaxDepth = 64
+	// maxValues bounds what decoding costs: a value of three bytes can take hundreds in memory.
+	maxValues = 250_000
+)
+
+// What [CheckJSON] and [CheckProto] find. Each completes a sentence about the input.
+var (
+	errTooDeep    = fmt.Errorf("nests deeper than %d levels", MaxDepth)
+	errTooMany    = fmt.Errorf("holds more than %d values", maxValues)
+	errHugeNumber = errors.New("holds a number beyond the range of a double, which other clients could not read back")
+)
+
+// CheckJSON refuses, before it is decoded, JSON text that would cost too much or could
+// not be shown on every binding. It leaves syntax to the decoder.
+func CheckJSON(data []byte) error {
+	depth, values := 0, 0
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case c == '"':
+			for i++; i < len(data) && data[i] != '"'; i++ {
+				if data[i] == '\\' {
+					i++
+				}
+			}
+		case c == '{' || c == '[':
+			depth, values = depth+1, values+1
+		case c == '}' || c == ']':
+			depth--
+		case c == ',':
+			values++
+		case '0' <= c && c <= '9':
+			length := len(data[i:]) - len(bytes.TrimLeft(data[i:], "0123456789.eE+-"))
+			if _, err := strconv.ParseFloat(string(data[i:i+length]), 64); errors.Is(err, strconv.ErrRange) {
+				return errHugeNumber
+			}
+			i += length - 1
+		}
+		if depth > MaxDepth {
+			return errTooDeep
+		} else if values > maxValues {
+			return errTooMany
+		}
+	}
+	return nil
+}
+
+// CheckProto is [CheckJSON] for an encoded protobuf message. There, one level of JSON takes up
+// to three, and each field counts as a value.
+func CheckProto(data []byte, kind protoreflect.MessageDescriptor) error {
+	fields := 0
+	var walk func([]byte, protoreflect.MessageDescriptor, int) error
+	walk = func(data []byte, kind protoreflect.MessageDescriptor, depth int) error {
+		if depth > 3*MaxDepth {
+			return errTooDeep
+		}
+		for len(data) > 0 {
+			number, encoding, length := protowire.ConsumeField(data)
+			if length < 0 {
+				return nil
+			} else if fields++; fields > maxValues {
+				return errTooMany
+			}
+			if field := kind.Fields().ByNumber(number); field != nil && field.Message() != nil && encoding == protowire.BytesType {
+				_, _, tagLength := protowire.ConsumeTag(data)
+				inner, _ := protowire.ConsumeBytes(data[tagLength:])
+				if err := walk(inner, field.Message(), depth+1); err != nil {
+					return err
+				}
+			}
+			data = data[length:]
+		}
+		return nil
+	}
+	return walk(data, kind, 1)
+}
