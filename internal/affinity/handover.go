@@ -14,16 +14,19 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 )
 
-const parcelTimeout = 10 * time.Second
+// parcelTimeout is for a peer that is starved. The link's pings find a dead one sooner.
+const parcelTimeout = 30 * time.Second
 
 // Leave gives everything in a local store to a peer. The engine must have shut down.
-func (r *Router) Leave(ctx context.Context) {
+// Patience limits only the search for that peer: a handover that makes progress goes on.
+func (r *Router) Leave(patience context.Context) {
+	ctx := context.WithoutCancel(patience)
 	for r.Local != nil {
 		err := r.handOver(ctx, r.refresh(), r.Local.NextParcel)
 		if err == nil {
 			break
 		}
-		if !r.awaitHeir(ctx) {
+		if !r.awaitHeir(patience) {
 			slog.Warn("tasks stay in this replica's store", "reason", err)
 			return
 		}

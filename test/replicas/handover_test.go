@@ -2,6 +2,7 @@ package replicas
 
 import (
 	"net/http"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -64,9 +65,6 @@ func TestCallsDuringAHandoverMissNothing(t *testing.T) {
 	for range 60 {
 		paused = append(paused, leaver.Send("ask", in))
 	}
-	for range 8 {
-		leaver.Send("big 1000000", in) // Several parcels.
-	}
 
 	var calling sync.WaitGroup
 	calling.Go(func() {
@@ -81,13 +79,29 @@ func TestCallsDuringAHandoverMissNothing(t *testing.T) {
 	})
 	for i := 0; !leaver.Exited() && !t.Failed(); i++ {
 		var list a2a.ListTasksResponse
-		if err := all[1+i%2].Call("ListTasks", a2a.ListTasksRequest{ContextID: paused[0].ContextID, PageSize: 100}, &list); err != nil || len(list.Tasks) != 69 {
-			t.Errorf("listed %d of 69 tasks, with the error %v", len(list.Tasks), err)
+		if err := all[1+i%2].Call("ListTasks", a2a.ListTasksRequest{ContextID: paused[0].ContextID, PageSize: 100}, &list); err != nil || len(list.Tasks) != 61 {
+			t.Errorf("listed %d of 61 tasks, with the error %v", len(list.Tasks), err)
 		}
 	}
 	calling.Wait()
 	for _, task := range paused {
 		harness.Expect(t, all[1].Get(task.ID), a2a.TaskStateCanceled, "")
+	}
+}
+
+func TestAStoreOfSeveralParcelsIsHandedOver(t *testing.T) {
+	_, all := Start(t, 2, harness.Env{"A2A_NATIVE_DETAILS": "false"})
+	in := all[0].Conversation()
+	var tasks []*a2a.Task
+	for range 3 {
+		tasks = append(tasks, all[0].Send("big 2200000", in))
+	}
+	all[0].Stop()
+	if parcels := strings.Count(all[0].Output(), "handed over"); parcels < 2 {
+		t.Errorf("the store went in %d parcels", parcels)
+	}
+	for _, task := range tasks {
+		harness.Expect(t, all[1].Get(task.ID), a2a.TaskStateCompleted, harness.Text(task))
 	}
 }
 
