@@ -23,10 +23,11 @@ func (r *Router) ListTasks(ctx context.Context, request *a2a.ListTasksRequest) (
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, listTimeout, errOwnerAway)
 	defer cancel()
-	found, seen := map[a2a.TaskID]*a2a.Task{}, r.current()
+	found := map[a2a.TaskID]*a2a.Task{}
+	seen := r.current()
 	list, err := r.collect(ctx, request, seen, found)
 	// As in a survey, what slipped between two replicas in a handover shows on a second look.
-	if errors.Is(err, errOwnerAway) || err == nil && slices.ContainsFunc(r.ask(ctx, task.Subject{}, seen.others), claim.unsettled) {
+	if err == nil && slices.ContainsFunc(r.ask(ctx, task.Subject{}, seen.others), claim.unsettled) {
 		list, err = r.collect(ctx, request, r.refresh(), found)
 	}
 	if err != nil {
@@ -44,9 +45,18 @@ func (r *Router) ListTasks(ctx context.Context, request *a2a.ListTasksRequest) (
 	return list, nil
 }
 
-// collect adds every replica's page to found. Its result has their total, and a page
-// token if any of them has more.
+// collect is gather, tried again if a peer is silent: it may only just have left.
 func (r *Router) collect(ctx context.Context, request *a2a.ListTasksRequest, seen *view, found map[a2a.TaskID]*a2a.Task) (*a2a.ListTasksResponse, error) {
+	list, err := r.gather(ctx, request, seen, found)
+	if errors.Is(err, errOwnerAway) {
+		return r.gather(ctx, request, r.refresh(), found)
+	}
+	return list, err
+}
+
+// gather adds every replica's page to found. Its result has their total, and a page
+// token if any of them has more.
+func (r *Router) gather(ctx context.Context, request *a2a.ListTasksRequest, seen *view, found map[a2a.TaskID]*a2a.Task) (*a2a.ListTasksResponse, error) {
 	own, err := r.engine.ListTasks(ctx, request)
 	if err != nil {
 		return nil, err

@@ -67,7 +67,6 @@ func TestALapsedLeaseFailsATaskForGood(t *testing.T) {
 	killed.Kill()
 	frozen.Signal(syscall.SIGSTOP)
 	died := time.Now()
-	frozen.Agent.Release("on") // The answer waits in the frozen owner's socket.
 
 	for _, task := range tasks[:2] {
 		harness.Expect(t, survivor.Await(task.ID), a2a.TaskStateFailed, interrupted)
@@ -76,6 +75,7 @@ func TestALapsedLeaseFailsATaskForGood(t *testing.T) {
 		t.Errorf("the tasks took %v to fail", took)
 	}
 
+	frozen.Agent.Release("on") // The answer waits in the frozen owner's socket.
 	frozen.Signal(syscall.SIGCONT)
 	harness.Eventually(t, "the revived owner has ended its turn", func() bool { return frozen.Metric("a2a_running_turns") == 0 })
 	for _, through := range c.Running() {
