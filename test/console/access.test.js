@@ -12,6 +12,7 @@ async function runCopied(ui, version, env) {
   await ui.page.getByText("Copied").waitFor();
   const command = await ui.page.evaluate(() => navigator.clipboard.readText());
   for (const secret of Object.values(env)) assert.ok(!command.includes(secret), command);
+  assert.doesNotMatch(command.replaceAll("\n", ""), /\p{Cc}/u);
   const { stdout } = await promisify(execFile)("sh", ["-c", command], { env: { PATH: process.env.PATH, ...env } });
   return stdout;
 }
@@ -73,7 +74,7 @@ scenario("signs in with a password", "basic", async (ui, page) => {
 });
 
 scenario("shows raw events, and copies requests as curl that runs in both versions", "key", async (ui, page) => {
-  const text = `it's "$HOME" \`echo no\` \\ é\nand more!`;
+  const text = `it's "$HOME" \`echo no\` \\ é\x7f\x9b\nand more!`;
   const env = { API_KEY: "alice-key" };
   await ui.signIn("API key", env.API_KEY);
   await ui.say(text);

@@ -27,7 +27,7 @@ export async function callsWith(text) {
 // content security policy or request to another address fails it.
 export function scenario(name, site, run) {
   test(name, async (t) => {
-    const context = await browser.newContext({ viewport: desktop, permissions: ["clipboard-read", "clipboard-write"] });
+    const context = await browser.newContext({ viewport: desktop, reducedMotion: "reduce", permissions: ["clipboard-read", "clipboard-write"] });
     t.after(() => context.close());
     context.setDefaultTimeout(30_000);
     const faults = [];

@@ -52,6 +52,7 @@ scenario("streams text, and picks it up again after a reload", "streamer", async
   const answer = (text) => page.locator(".answer").getByText(text, { exact: true }).waitFor();
   await ui.say("write");
   await answer("Your order");
+  assert.deepEqual(await ui.texts(".turn .name"), ["working", "orders: working", "order.found"]);
   await control("next-word");
   await answer("Your order is on");
   await page.reload();

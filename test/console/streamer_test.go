@@ -37,6 +37,8 @@ func (s *streamer) Run(ctx context.Context, turn *adapter.Turn, emit func(adapte
 		file := &a2a.Part{Content: a2a.URL("javascript:window.ran=true"), Filename: markup}
 		return adapter.Answer{State: a2a.TaskStateInputRequired, Question: markup + "?", Parts: []*a2a.Part{file}, Native: payload}, nil
 	}
+	emit(adapter.Milestone{Name: "a2a.backend.status", Payload: json.RawMessage(`{"delegate":"orders","state":"working"}`)})
+	emit(adapter.Milestone{Name: "a2a.backend.status", Payload: json.RawMessage(`{"state":"working","framework_event":"order.found"}`)})
 	for _, word := range []string{"Your order ", "is on ", "its way 📦"} {
 		emit(adapter.Delta(word))
 		select {

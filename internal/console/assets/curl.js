@@ -11,6 +11,9 @@ const legacyMethods = {
 
 const quote = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
+// A terminal acts on a pasted control character: DEL could erase the opening quote.
+const printable = (json) => json.replace(/\p{Cc}/gu, (control) => `\\u00${control.charCodeAt(0).toString(16)}`);
+
 // The secret stays out of the clipboard: the shell fills it in.
 const authorization = {
   key: ({ header }) => `-H ${quote(`${header}: `)}"$API_KEY"`,
@@ -38,5 +41,5 @@ export function curlFor(request, version, scheme) {
     if (legacy) Object.assign(params.message, { kind: "message", role: "user", parts: params.message.parts.map((part) => ({ kind: "text", ...part })) });
   }
   const body = { jsonrpc: "2.0", id: 1, method: legacy ? legacyMethods[request.method] : request.method, params };
-  return command(`curl -N ${quote(rpcURL)}`, "-H 'Content-Type: application/json'", ...headers, `-d ${quote(JSON.stringify(body))}`);
+  return command(`curl -N ${quote(rpcURL)}`, "-H 'Content-Type: application/json'", ...headers, `-d ${quote(printable(JSON.stringify(body)))}`);
 }

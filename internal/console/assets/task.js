@@ -5,6 +5,12 @@ export const stateOf = (status) => status.state.replace("TASK_STATE_", "").repla
 
 export const textOf = (content) => (content?.parts ?? []).flatMap((part) => part.text ?? []).join("\n");
 
+// Every status of a remote agent is the same milestone, so it is named by what it reports.
+function milestoneOf({ framework_event: name, framework_payload: report } = {}) {
+  if (name !== "a2a.backend.status" || !report?.state) return name;
+  return [report.delegate, report.framework_event ?? report.state].filter((word) => typeof word === "string").join(": ");
+}
+
 // Task is a snapshot with the later events applied.
 export class Task {
   constructor(snapshot) {
@@ -35,7 +41,7 @@ export class Task {
       this.timeline.catchUp(this, task.metadata?.framework_event);
     } else if (statusUpdate) {
       this.status = statusUpdate.status;
-      this.timeline.record(this, statusUpdate.metadata?.framework_event);
+      this.timeline.record(this, milestoneOf(statusUpdate.metadata));
     } else if (artifactUpdate) {
       this.#addChunk(artifactUpdate);
     }
