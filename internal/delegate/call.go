@@ -76,7 +76,10 @@ func (h *Hub) call(ctx context.Context, r *request) (*result, *problem) {
 	outcome, level, fields := strings.ReplaceAll(answer.State, "-", "_"), slog.LevelInfo, []any{"delegate", r.delegate.name, "remote_task", answer.TaskID, "tied", p != nil}
 	failure := explain(ctx, r.delegate.name, err)
 	if failure != nil {
-		outcome, level, fields = failure.outcome, slog.LevelWarn, append(fields, "error", err)
+		outcome = failure.outcome
+	}
+	if failure != nil && outcome != "canceled" {
+		level, fields = slog.LevelWarn, append(fields, "error", err)
 		span.SetStatus(codes.Error, outcome)
 	}
 	telemetry.Delegations.WithLabelValues(r.delegate.name, outcome).Inc()

@@ -40,6 +40,7 @@ func TestTheChildsMilestonesShowLiveInTheParentsStream(t *testing.T) {
 	}
 	calls := agent.Calls()
 	expect(t, "one conversation with the child", calls[0].Session() == calls[1].Session() && calls[1].Session() == calls[2].Session(), true)
+	expect(t, "the trace that the agent dropped, with traces off", calls[0].Header.Get("Traceparent"), traceparent)
 	expect(t, "the metric", a.Metric(`a2a_delegations_total{delegate="child",outcome="completed"}`), 3)
 }
 
@@ -88,6 +89,8 @@ func TestCancelReachesEveryDescendant(t *testing.T) {
 	a.Cancel(paused.Task.ID)
 	awaitState(t, b.Sidecar, childOf(t, paused), a2a.TaskStateCanceled)
 	harness.Eventually(t, "both grandchildren are canceled", func() bool { return c.Metric(`a2a_tasks_total{outcome="canceled"}`) == 2 })
+	harness.Eventually(t, "the call's end is logged", func() bool { return strings.Contains(a.Output(), "delegation ended") })
+	expect(t, "a cancel is logged as a fault", strings.Contains(a.Output(), `"WARN","msg":"delegation ended"`), false)
 }
 
 func TestTheParentsDeadlineBoundsTheChild(t *testing.T) {

@@ -59,6 +59,29 @@ func TestATraceRunsThroughAForwardingReplicaIntoTheAgent(t *testing.T) {
 	}
 }
 
+func TestATraceRunsOnToADelegateThoughTheAgentDropsIt(t *testing.T) {
+	t.Parallel()
+	receiver, door := startReceiver(t), harness.FreeAddress(t)
+	tracing := harness.Env{"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url, "OTEL_BSP_SCHEDULE_DELAY": "20"}
+	_, child := harness.Pair(t, harness.With(tracing, harness.Env{"OTEL_SERVICE_NAME": "child"}))
+	agent, parent := harness.Pair(t, harness.With(tracing, harness.Env{
+		"OTEL_SERVICE_NAME": "parent", "A2A_DELEGATE_LISTEN": door, "A2A_DELEGATES": writeFile(t, "delegates.yaml", "delegates: {orders: {url: '"+child.URL+"'}}"),
+	}))
+
+	parent.As("traceparent", traceparent).Async("hold it")
+	session := agent.AwaitCalls(t, 1)[0].Session()
+	harness.Fetch(t, "POST", "http://"+door+"/tools/call", nil, `{"tool_name":"orders","arguments":{"query":"`+private+`","session_id":"`+session+`"}}`)
+	agent.Release("it")
+
+	turn := receiver.child(t, receiver.child(t, callerSpan, "parent", "SendMessage").id(), "parent", "a2a.turn")
+	call := receiver.child(t, turn.id(), "parent", "a2a.delegate")
+	receiver.child(t, call.id(), "child", "SendStreamingMessage")
+	if call.Kind != tracepb.Span_SPAN_KIND_CLIENT || attribute(call.Attributes, "a2a.delegate") != "orders" {
+		t.Errorf("the span is %v", call.Span)
+	}
+	expectAbsent(t, receiver.received(), private)
+}
+
 func TestAFailedTurnsSpanIsFlushedAtShutdown(t *testing.T) {
 	t.Parallel()
 	receiver := startReceiver(t)
