@@ -22,6 +22,7 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/auth"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/card"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/console"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/node"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
@@ -93,8 +94,8 @@ func (e *edge) ServeHTTP(raw http.ResponseWriter, r *http.Request) {
 		e.serveREST(w, r, strings.TrimPrefix(path, card.RESTPath+"/"))
 	case path == cardPath || path == legacyCardPath:
 		e.serveCard(w, r)
-	case e.config.Console && strings.HasPrefix(path+"/", consolePath+"/"):
-		serveConsole(w, r)
+	case e.config.Console && strings.HasPrefix(path+"/", console.Path+"/"):
+		console.Serve(w, r)
 	default:
 		http.Error(w, "not found; the agent card is at "+cardPath, http.StatusNotFound)
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/affinity"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/config"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/console"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/push"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
@@ -189,7 +190,7 @@ func announce(c *Config, public, admin net.Listener, stored *openedStore) {
 	base = cmp.Or(c.PublicURL.Base(), base)
 	fields := []any{"a2a", base + "/a2a", "card", base + cardPath}
 	if c.Console {
-		fields = append(fields, "console", base+consolePath)
+		fields = append(fields, "console", base+console.Path)
 	}
 	slog.Info("listening", append(fields,
 		"readyz", "http://"+local(admin)+"/readyz", "agent", c.AgentURL, "adapter", c.Adapter, "auth", cmp.Or(c.Auth.Mode, "none"),

@@ -8,7 +8,7 @@ source test/tools.sh
 PATH=$PATH:/usr/sbin
 from_debian nginx nginx-light
 from_debian haproxy haproxy
-from_debian chromium chromium
+from_debian chromium-headless-shell chromium-headless-shell
 from_debian promtool prometheus
 from_conda postgresql=17
 from_conda nodejs=22

@@ -121,9 +121,19 @@ func (c *Client) Do(ctx context.Context, request Request) (*http.Response, error
 		}
 		text, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes))
 		requestID = cmp.Or(response.Header.Get("X-Request-Id"), requestID)
-		return nil, &adapter.Error{Kind: "status", Status: response.StatusCode, RequestID: requestID, Body: string(text)}
+		return nil, &adapter.Error{Kind: "status", Status: response.StatusCode, RequestID: requestID, Body: c.withoutCredentials(string(text))}
 	}
 	return response, nil
+}
+
+// withoutCredentials is for an agent that quotes the key which it refuses.
+func (c *Client) withoutCredentials(text string) string {
+	for _, values := range c.header {
+		for _, value := range values {
+			text = strings.ReplaceAll(text, value[strings.LastIndex(value, " ")+1:], "[redacted]")
+		}
+	}
+	return text
 }
 
 // Fetch is [Client.Do] for a reply that is read whole.

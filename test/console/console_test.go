@@ -21,7 +21,7 @@ import (
 func TestMain(m *testing.M) { harness.Main(m) }
 
 func TestInChromium(t *testing.T) {
-	node, chromium := harness.Tool(t, "node"), harness.Tool(t, "chromium")
+	node, chromium := harness.Tool(t, "node"), harness.Tool(t, "chromium-headless-shell")
 	harness.Tool(t, "curl")
 	if _, err := os.Stat("node_modules/playwright-core"); err != nil {
 		harness.Missing(t, "playwright-core")

@@ -149,9 +149,9 @@ func TestFailuresTellCallersLittleAndOperatorsAll(t *testing.T) {
 
 func TestTheAgentsErrorIsLoggedOnlyAtDebugLevel(t *testing.T) {
 	t.Parallel()
-	_, s := harness.Pair(t, harness.Env{"A2A_LOG_LEVEL": "debug"})
-	s.Send("fail")
-	harness.Eventually(t, "the body is logged", func() bool { return strings.Contains(s.Output(), scripted.Secret) })
+	_, s := harness.Pair(t, harness.Env{"A2A_LOG_LEVEL": "debug", "A2A_AGENT_HEADERS": "Authorization=Bearer hunter2"})
+	s.Send("fail") // Its error happens to quote the sidecar's credential.
+	harness.Eventually(t, "the body is logged", func() bool { return strings.Contains(s.Output(), "database error: password=[redacted]") })
 }
 
 func TestWithoutTaskModeTheAnswerIsAMessage(t *testing.T) {
