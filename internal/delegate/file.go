@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goccy/go-yaml"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter/remote"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/config"
@@ -69,7 +69,8 @@ func Load(path string) (Delegates, error) {
 
 func parse(text string) (map[string]entry, error) {
 	var entries map[string]entry
-	for decoder := yaml.NewDecoder(strings.NewReader(strings.ReplaceAll(text, "\r\n", "\n")), yaml.Strict()); ; {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	for decoder.KnownFields(true); ; {
 		var document file
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF) && len(entries) == 0:
@@ -77,13 +78,28 @@ func parse(text string) (map[string]entry, error) {
 		case errors.Is(err, io.EOF):
 			return entries, nil
 		case err != nil:
-			return nil, errors.New(yaml.FormatError(err, false, false)) // The source may hold a pasted secret.
+			return nil, reworded(err)
 		case len(entries) > 0 && len(document.Delegates) > 0:
 			return nil, errors.New("it holds two YAML documents; list all delegates in one")
 		case len(document.Delegates) > 0:
 			entries = document.Delegates
 		}
 	}
+}
+
+var (
+	unknownField = regexp.MustCompile(`field (.*) not found in type .*`)
+	wrongType    = regexp.MustCompile(`(?s)cannot unmarshal .*`)
+)
+
+// reworded leaves out Go's type names, and the value, which may be a pasted secret.
+func reworded(err error) error {
+	mistakes, ok := errors.AsType[*yaml.TypeError](err)
+	if !ok {
+		return err
+	}
+	first := unknownField.ReplaceAllString(mistakes.Errors[0], `unknown field "$1"`)
+	return errors.New(wrongType.ReplaceAllString(first, "text, a list or name: value pairs stand where another of these belongs"))
 }
 
 func (e entry) delegate(name, folder string) (*Delegate, error) {

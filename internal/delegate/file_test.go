@@ -34,7 +34,8 @@ func TestABadFileIsRefusedByNameAndShowsNoSecret(t *testing.T) {
 	for _, c := range []struct{ text, want string }{
 		{"", "lists no delegates"},
 		{"delegate: {}", `unknown field "delegate"`},
-		{"delegates: [orders]", "[1:12]"},
+		{"delegates: [orders]", "line 1: text, a list or"},
+		{entry("oauth2: hunter2"), "line 1: text, a list or"},
 		{"delegates:\n  orders:\n", `"orders": url is required`},
 		{"delegates: {a: {url: 'http://a'}, a: {url: 'http://b'}}", `"a" already defined`},
 		{entry("") + "\n---\n" + entry(""), "two YAML documents"},

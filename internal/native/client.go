@@ -130,7 +130,9 @@ func (c *Client) Do(ctx context.Context, request Request) (*http.Response, error
 func (c *Client) withoutCredentials(text string) string {
 	for _, values := range c.header {
 		for _, value := range values {
-			text = strings.ReplaceAll(text, value[strings.LastIndex(value, " ")+1:], "[redacted]")
+			if words := strings.Fields(value); len(words) > 0 {
+				text = strings.ReplaceAll(text, words[len(words)-1], "[redacted]")
+			}
 		}
 	}
 	return text
