@@ -143,21 +143,24 @@ func (r *run) attach(value any) error {
 			fields[key] = text
 		}
 	}
-	var part *a2a.Part
-	if encoded, ok := fields["bytes"]; ok {
+	part := &a2a.Part{}
+	encoded, hasBytes := fields["bytes"]
+	text, hasText := fields["text"]
+	switch {
+	case members == nil:
+		return wrongType("an object", value)
+	case hasBytes:
 		raw, err := base64.StdEncoding.DecodeString(encoded)
 		if err != nil {
 			return errors.New("has bytes that are not base64")
 		}
-		part = a2a.NewRawPart(raw)
-	} else if text, ok := fields["text"]; ok {
-		part = a2a.NewRawPart([]byte(text))
-	} else if fields["url"] != "" {
-		part = &a2a.Part{Content: a2a.URL(fields["url"])}
-	} else if members != nil {
+		part.Content = a2a.Raw(raw)
+	case hasText:
+		part.Content = a2a.Raw(text)
+	case fields["url"] != "":
+		part.Content = a2a.URL(fields["url"])
+	default:
 		return nil // Like every action, it does nothing when its value is missing.
-	} else {
-		return wrongType("an object", value)
 	}
 	part.Filename, part.MediaType = fields["name"], fields["media_type"]
 	return r.addPart(part, len(part.Raw())+len(part.URL())+len(part.Filename)+len(part.MediaType))

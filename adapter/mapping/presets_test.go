@@ -32,7 +32,7 @@ func TestOpenAI(t *testing.T) {
 	c := converse(t, preset("openai"), "model=m", "system=Be brief")
 	same(t, c.say("one", sse(token("Hel"), token("lo"), finish("stop"), `{"choices":[],"usage":{}}`, "[DONE]")), "Hello")
 	same(t, c.progress, []string{"+Hel", "+lo"})
-	c.run(t.Context(), a2a.ContentParts{a2a.NewTextPart("two"), file(a2a.Raw("png"), "image/png")})
+	same(t, summary(c.run(t.Context(), a2a.ContentParts{a2a.NewTextPart("two"), file(a2a.Raw("png"), "image/png")}, sse(token("ok"), "[DONE]"))), "ok")
 	same(t, c.lines(), []string{"POST /v1/chat/completions"})
 	same(t, c.got()[0].body, `{"messages":[{"content":"Be brief","role":"system"},{"content":"one","role":"user"},{"content":"Hello","role":"assistant"},`+
 		`{"content":[{"text":"two","type":"text"},{"image_url":{"url":"data:image/png;base64,cG5n"},"type":"image_url"}],"role":"user"}],"model":"m","stream":true}`)
@@ -99,9 +99,10 @@ func TestLangGraph(t *testing.T) {
 	)
 	c := converse(t, preset("langgraph"))
 	same(t, c.say("hi", sse(start, `updates|{"__interrupt__":[{"id":"i1","value":{"question":"Pay?"}},{"id":"i2","value":"Ship?"}]}`, success)), `[{"data":{"question":"Pay?"}}]asks: Pay?`)
-	c.run(t.Context(), a2a.ContentParts{data("false")}, sse(start, `updates|{"__interrupt__":[]}`, success))
+	same(t, summary(c.run(t.Context(), a2a.ContentParts{data("false")}, sse(start, `updates|{"__interrupt__":[]}`, success))),
+		"asks: The agent has paused. Send any message to let it go on, or cancel the task.")
 	same(t, c.field("command"), `{"resume":{"i1":false}}`)
-	c.say("go on", sse(start, success))
+	same(t, c.say("go on", sse(start, `updates|{"last":null}`, success)), "")
 	same(t, c.field("command")+c.field("input"), "")
 
 	for status, want := range map[string]string{"success": "a", "error": "failed: agent", "interrupted": "failed: agent", "running": "failed: cut_short"} {

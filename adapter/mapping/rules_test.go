@@ -3,7 +3,6 @@ package mapping_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -161,19 +160,4 @@ func TestACanceledTurnLastsUntilTheAgentHasStopped(t *testing.T) {
 	same(t, len(woundDown) == 1 && <-woundDown, true)
 	same(t, summary(answer, err), "failed: reply")
 	same(t, c.lines(), []string{"POST /ask", "POST /stop/7"})
-}
-
-// BenchmarkDeltas shows that a delta costs the same however many came before it.
-func BenchmarkDeltas(b *testing.B) {
-	for _, count := range []int{1_000, 10_000, 100_000} {
-		b.Run(fmt.Sprint(count), func(b *testing.B) {
-			c := converse(b, preset("openai"))
-			stream := sse(append(slices.Repeat([]string{`{"choices":[{"delta":{"content":"a"}}]}`}, count), "[DONE]")...)
-			for b.Loop() {
-				clear(c.memory)
-				same(b, len(c.say("hi", stream)), count)
-			}
-			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*count), "ns/delta")
-		})
-	}
 }

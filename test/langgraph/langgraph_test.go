@@ -59,6 +59,10 @@ func TestLangGraph(t *testing.T) {
 		small := s.Send("refund 5", harness.In("two"))
 		harness.Expect(t, s.Send("refund 5000", harness.In("two")), a2a.TaskStateInputRequired, "Refund 5000?")
 		harness.Expect(t, s.Send("yes", harness.To(small)), a2a.TaskStateInputRequired, "Refund 5000?")
+
+		overtaken := s.Send("refund 6", harness.In("moved"))
+		s.Send("never mind", harness.In("moved"))
+		harness.Expect(t, s.Send("yes", harness.To(overtaken)), a2a.TaskStateFailed, "Agent processing failed")
 	})
 
 	t.Run("an error", func(t *testing.T) {

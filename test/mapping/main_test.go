@@ -14,7 +14,7 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-func save(t *testing.T, content string) string {
+func save(t testing.TB, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "mapping.yaml")
 	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
@@ -23,14 +23,14 @@ func save(t *testing.T, content string) string {
 	return path
 }
 
-func serve(t *testing.T, handler http.HandlerFunc) string {
+func serve(t testing.TB, handler http.HandlerFunc) string {
 	t.Helper()
 	url, _ := harness.Serve(t, "127.0.0.1:0", handler)
 	return url
 }
 
 // streaming is an agent that answers every call with the same events.
-func streaming(t *testing.T, events ...string) string {
+func streaming(t testing.TB, events ...string) string {
 	t.Helper()
 	return serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/event-stream")

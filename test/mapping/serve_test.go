@@ -81,6 +81,24 @@ func TestManyDeltasAreStoredAsOnePart(t *testing.T) {
 	}
 }
 
+// BenchmarkDeltas measures the sidecar's own CPU time, from the agent's stream to a
+// streaming caller and the file store.
+func BenchmarkDeltas(b *testing.B) {
+	for _, count := range []int{1_000, 5_000, 10_000} {
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			tokens := slices.Repeat([]string{`{"choices":[{"delta":{"content":"a"}}]}`}, count)
+			s := harness.Start(b, streaming(b, append(tokens, "[DONE]")...), harness.Env{"A2A_ADAPTER": "openai"})
+			before := s.Metric("process_cpu_seconds_total")
+			for b.Loop() {
+				if text := s.Stream("hi").Rest().Text; len(text) != count {
+					b.Fatalf("got %d bytes", len(text))
+				}
+			}
+			b.ReportMetric((s.Metric("process_cpu_seconds_total")-before)*1e6/float64(b.N*count), "cpu-µs/delta")
+		})
+	}
+}
+
 func TestTheTranscriptSurvivesARestartAndIsTheCallersOwn(t *testing.T) {
 	agent := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		var request struct{ Messages []struct{ Content string } }

@@ -33,9 +33,13 @@ request:
     method: GET
     path: /threads/${ $session }/runs/${ $run.id }
     rules:
-      - fail: ${ .status | select(. != "success" and (. != "interrupted" or ($run.asked | not))) | select(IN("pending", "running") | not) }
-        text: ${ $run.said // [] | map(.text) | join("\n\n") }
-        end: ${ .status | IN("success", "interrupted") }
+      - when: .status | IN("pending", "running") | not
+        fail: &failure |-
+          ${ if .status != "success" and (.status != "interrupted" or ($run.asked | not)) then .status
+             elif $resumes and ($run.moved | not) then "the thread had moved on from the question"
+             else empty end }
+        text: &answer ${ $run.said // [] | map(.text) | join("\n\n") }
+        end: true
 
 # The answer names its interrupt, so that it cannot approve a later one on the same thread.
 resume:
@@ -44,7 +48,7 @@ resume:
       ...: *run
       command: |-
         ${ (if $data == [] then $text else $data[0] end) as $value
-           | $memory.interrupt | values | {resume: (if .id then {(.id): $value} else $value end)} }
+           | $memory.interrupt | objects | {resume: (if .id then {(.id): $value} else $value end)} }
   - *confirm
 
 stop:
@@ -74,6 +78,10 @@ rules:
     milestone: custom
     payload: ${ . }
 
+  - event: updates
+    set:
+      moved: true
+
   # The answer is what the nodes add to "messages". A subgraph returns the whole
   # conversation, and a router's tokens never enter it.
   - event: updates
@@ -97,16 +105,16 @@ rules:
          | if . == null then "The agent has paused. Send any message to let it go on, or cancel the task."
            else strings // first(objects | .question, .message, .prompt | strings) // tojson end }
     data: ${ .__interrupt__[0].value | objects }
-    forget: interrupt
     remember:
-      interrupt: ${ .__interrupt__[0] | values | {id} }
+      interrupt: ${ (.__interrupt__[0] | values | {id}) // false }
     set:
       asked: true
 
   # It says "success" after an interrupt too, which the question outlasts.
   - event: end
+    when: .status
+    fail: *failure
+    text: *answer
     set:
       status: ${ .status }
-    fail: ${ .status | select(. != "success" and (. != "interrupted" or ($run.asked | not))) }
-    text: ${ $run.said // [] | map(.text) | join("\n\n") }
-    end: ${ $run.status }
+    end: true
