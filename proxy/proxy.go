@@ -26,7 +26,8 @@ import (
 )
 
 const (
-	handoverLimit = 20 * time.Second
+	// handoverLimit outlasts cluster DNS, whose cache can hide a successor for 30 seconds.
+	handoverLimit = 35 * time.Second
 	// lastWritesLimit is the least that connections get to take their final events.
 	lastWritesLimit = 2 * time.Second
 )
