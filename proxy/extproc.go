@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"errors"
 	"net/http"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/envoy"
@@ -12,8 +11,6 @@ func (r *replica) serveExtProc(servers *servers) error {
 	c := r.config
 	if c.ExtProcListen == "" {
 		return nil
-	} else if r.router == nil {
-		return errors.New("A2A_EXT_PROC_LISTEN needs A2A_PEERS, where it finds the replicas' addresses")
 	}
 	listener, err := servers.listen("A2A_EXT_PROC_LISTEN", c.ExtProcListen)
 	if err != nil {

@@ -26,8 +26,9 @@ import (
 )
 
 const (
-	// handoverLimit outlasts cluster DNS, whose cache can hide a successor for 30 seconds.
-	handoverLimit = 35 * time.Second
+	// heirLimit is how long a replica that leaves waits for a peer to hand over to. It outlasts
+	// cluster DNS, whose cache can hide a successor for 30 seconds.
+	heirLimit = 35 * time.Second
 	// lastWritesLimit is the least that connections get to take their final events.
 	lastWritesLimit = 2 * time.Second
 )
@@ -156,7 +157,7 @@ func (r *replica) shutDown() time.Time {
 	r.monitor.close() // First, so that the agent's return cannot end this drain.
 	r.engine.Shutdown(turns)
 	if r.router != nil {
-		handover, cancel := context.WithTimeout(context.Background(), handoverLimit)
+		handover, cancel := context.WithTimeout(context.Background(), heirLimit)
 		defer cancel()
 		r.router.Leave(handover)
 	}

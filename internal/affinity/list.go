@@ -23,7 +23,7 @@ func (r *Router) ListTasks(ctx context.Context, request *a2a.ListTasksRequest) (
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, listTimeout, errOwnerAway)
 	defer cancel()
-	found := map[a2a.TaskID]*a2a.Task{}
+	found := &merger{tasks: map[a2a.TaskID]*a2a.Task{}}
 	seen := r.current()
 	list, err := r.collect(ctx, request, seen, found)
 	// As in a survey, what slipped between two replicas in a handover shows on a second look.
@@ -33,20 +33,47 @@ func (r *Router) ListTasks(ctx context.Context, request *a2a.ListTasksRequest) (
 	if err != nil {
 		return nil, err
 	}
-
-	list.Tasks = slices.AppendSeq([]*a2a.Task{}, maps.Values(found))
-	slices.SortFunc(list.Tasks, func(a, b *a2a.Task) int {
-		return cmp.Or(b.Status.Timestamp.Compare(*a.Status.Timestamp), cmp.Compare(b.ID, a.ID))
-	})
-	if len(list.Tasks) > list.PageSize || list.NextPageToken != "" {
-		list.Tasks = list.Tasks[:min(len(list.Tasks), list.PageSize)]
-		list.NextPageToken = task.PageToken(list.Tasks[len(list.Tasks)-1])
-	}
+	list.Tasks, list.NextPageToken = found.page(list.PageSize)
 	return list, nil
 }
 
+// merger puts the replicas' pages together.
+type merger struct {
+	tasks map[a2a.TaskID]*a2a.Task
+	// horizon is the newest task after which some replica has more, so the merged page cannot go past it.
+	horizon *a2a.Task
+}
+
+func newestFirst(a, b *a2a.Task) int {
+	return cmp.Or(b.Status.Timestamp.Compare(*a.Status.Timestamp), cmp.Compare(b.ID, a.ID))
+}
+
+func (m *merger) add(page *a2a.ListTasksResponse) {
+	for _, listed := range page.Tasks {
+		m.tasks[listed.ID] = listed
+	}
+	if page.NextPageToken != "" {
+		if last := page.Tasks[len(page.Tasks)-1]; m.horizon == nil || newestFirst(last, m.horizon) < 0 {
+			m.horizon = last
+		}
+	}
+}
+
+func (m *merger) page(size int) (tasks []*a2a.Task, nextToken string) {
+	tasks = slices.AppendSeq([]*a2a.Task{}, maps.Values(m.tasks))
+	slices.SortFunc(tasks, newestFirst)
+	last := m.horizon
+	if len(tasks) > size && (last == nil || newestFirst(tasks[size-1], last) < 0) {
+		last = tasks[size-1]
+	}
+	if last == nil {
+		return tasks, ""
+	}
+	return slices.DeleteFunc(tasks, func(t *a2a.Task) bool { return newestFirst(t, last) > 0 }), task.PageToken(last)
+}
+
 // collect is gather, tried again if a peer is silent: it may only just have left.
-func (r *Router) collect(ctx context.Context, request *a2a.ListTasksRequest, seen *view, found map[a2a.TaskID]*a2a.Task) (*a2a.ListTasksResponse, error) {
+func (r *Router) collect(ctx context.Context, request *a2a.ListTasksRequest, seen *view, found *merger) (*a2a.ListTasksResponse, error) {
 	list, err := r.gather(ctx, request, seen, found)
 	if errors.Is(err, errOwnerAway) {
 		return r.gather(ctx, request, r.refresh(), found)
@@ -54,9 +81,8 @@ func (r *Router) collect(ctx context.Context, request *a2a.ListTasksRequest, see
 	return list, err
 }
 
-// gather adds every replica's page to found. Its result has their total, and a page
-// token if any of them has more.
-func (r *Router) gather(ctx context.Context, request *a2a.ListTasksRequest, seen *view, found map[a2a.TaskID]*a2a.Task) (*a2a.ListTasksResponse, error) {
+// gather adds every replica's page to found. Its result has their total.
+func (r *Router) gather(ctx context.Context, request *a2a.ListTasksRequest, seen *view, found *merger) (*a2a.ListTasksResponse, error) {
 	own, err := r.engine.ListTasks(ctx, request)
 	if err != nil {
 		return nil, err
@@ -84,10 +110,7 @@ func (r *Router) gather(ctx context.Context, request *a2a.ListTasksRequest, seen
 			continue
 		}
 		list.TotalSize += a.page.TotalSize
-		list.NextPageToken = cmp.Or(list.NextPageToken, a.page.NextPageToken)
-		for _, listed := range a.page.Tasks {
-			found[listed.ID] = listed
-		}
+		found.add(a.page)
 	}
 	return list, err
 }

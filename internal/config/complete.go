@@ -128,6 +128,8 @@ func (c *Config) checkReplicas() error {
 		return fmt.Errorf("A2A_PEERS needs A2A_PEER_SECRET, of %d or more random characters that all replicas share", minPeerSecret)
 	case len(c.Peers) == 0 && c.PeerListen != "":
 		return errors.New("A2A_PEER_LISTEN needs A2A_PEERS")
+	case len(c.Peers) == 0 && c.ExtProcListen != "":
+		return errors.New("A2A_EXT_PROC_LISTEN needs A2A_PEERS, where it finds the replicas' addresses")
 	}
 	return nil
 }

@@ -104,7 +104,9 @@ func (e *Engine) Belongings(ctx context.Context, request *a2a.SendMessageRequest
 
 	for _, state := range store.PausedStates {
 		page, listErr := e.Store.List(ctx, store.Query{Owner: subject.Owner, ContextID: contextID, State: state, Limit: maxPageSize})
-		err = errors.Join(err, listErr)
+		if err = errors.Join(err, listErr); page.More {
+			return nil, nil, err // Too much to move in one go; it goes with the rest of the store.
+		}
 		for _, stored := range page.Tasks {
 			if r, err := decodeRecord(stored); err == nil && r.session() == session {
 				tasks = append(tasks, stored)

@@ -94,7 +94,7 @@ func (s *Store) Commit(ctx context.Context, change store.Change) error {
 	if !s.migrated.Load() {
 		return errNotReady
 	}
-	if change.NewWork && s.full.Load() {
+	if s.full.Load() && s.size.Load() > change.Ceiling(s.maxBytes) {
 		return store.ErrFull
 	}
 	batch := &pgx.Batch{}
@@ -196,10 +196,19 @@ func (s *Store) List(ctx context.Context, query store.Query) (page store.Page, e
 	if query.After.ID != "" {
 		where += ` AND (updated, id) < (` + arg(query.After.Updated) + `, ` + arg(query.After.ID) + `)`
 	}
-	where += ` ORDER BY updated DESC, id DESC LIMIT ` + arg(query.Limit+1)
-	page.Tasks, err = s.tasks(ctx, where, args...)
-	if page.More = len(page.Tasks) > query.Limit; page.More {
-		page.Tasks = page.Tasks[:query.Limit]
+	// The rows end with the first that the page has no room for, which shows that there are more.
+	const order = ` ORDER BY updated DESC, id DESC`
+	where = `id IN (SELECT id FROM (
+		SELECT id, sum(size) OVER (` + order + ` ROWS BETWEEN UNBOUNDED PRECEDING AND 2 PRECEDING) AS used FROM (
+			SELECT id, updated, octet_length(body) AS size FROM a2a_tasks WHERE scope = $1 AND ` + where + order + ` LIMIT ` + arg(query.Limit+1) + `) newest
+		) sized WHERE coalesce(used, 0) < ` + arg(store.PageBytes) + `)` + order
+	found, err := s.tasks(ctx, where, args...)
+	size := 0
+	for _, task := range found {
+		if page.More = len(page.Tasks) == query.Limit || size >= store.PageBytes; page.More {
+			break
+		}
+		page.Tasks, size = append(page.Tasks, task), size+len(task.Body)
 	}
 	return page, err
 }

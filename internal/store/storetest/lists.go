@@ -52,4 +52,17 @@ func lists(s subject) {
 	}
 }
 
+func largePages(s subject) {
+	for n := range 6 {
+		large := task(n, a2a.TaskStateCompleted)
+		large.Body = make([]byte, store.PageBytes/2)
+		s.put(large)
+	}
+	for _, newest := range []int{5, 3, 1} {
+		page, err := s.List(s.ctx, store.Query{Owner: "owner", Limit: 50, After: store.Position{Updated: at(newest + 1), ID: id(0)}})
+		s.require(err, nil)
+		same(s, []any{len(page.Tasks), page.Tasks[0].ID, page.More, page.Total}, []any{2, id(newest), newest > 1, 6})
+	}
+}
+
 func pick[T any](random *rand.Rand, choices []T) T { return choices[random.IntN(len(choices))] }

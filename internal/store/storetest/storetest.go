@@ -37,11 +37,12 @@ func Run(t *testing.T, open Open) {
 		{"a refused change leaves nothing", roomy, atomicity},
 		{"a note replaces its namesake", roomy, notes},
 		{"lists agree with a model", roomy, lists},
+		{"a page of large tasks ends early", roomy, largePages},
 		{"only old finished tasks and notes are swept", roomy, sweep},
 		{"old paused tasks are found", roomy, paused},
 		{"busy tasks are unattended", roomy, unattended},
 		{"the oldest finished tasks make room", tight, eviction},
-		{"unfinished tasks refuse new work but not outcomes", tight, full},
+		{"unfinished tasks refuse new tasks but not answers or outcomes", tight, full},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
@@ -263,8 +264,11 @@ func full(s subject) {
 	if accepted < 15 || accepted > 21 {
 		s.Fatalf("%d tasks of 10 KB were accepted under a cap of 200 KB", accepted)
 	}
+	answered := task(0, a2a.TaskStateWorking)
+	answered.Version, answered.Body = 2, make([]byte, 10_100)
+	s.require(s.Commit(s.ctx, store.Change{Task: &answered, NewWork: true}), nil)
 	outcome := task(0, a2a.TaskStateCompleted)
-	outcome.Version, outcome.Body = 2, make([]byte, 50_000)
+	outcome.Version, outcome.Body = 3, make([]byte, 50_000)
 	s.put(outcome)
 	same(s, s.get(id(0)), outcome)
 	for n := range accepted {
