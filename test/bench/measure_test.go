@@ -26,7 +26,9 @@ const (
 )
 
 func TestMain(m *testing.M) {
-	os.Setenv("CGO_ENABLED", "0") // As a release is built.
+	// As a release is built.
+	os.Setenv("CGO_ENABLED", "0")
+	os.Setenv("GOFLAGS", "-tags=grpcnotrace")
 	harness.Main(m)
 }
 
