@@ -10,7 +10,7 @@ WORKDIR /out/var/lib/a2a-sidecar
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
-    go build -trimpath -ldflags "-s -w -X github.com/a2a-sidecar/a2a-sidecar/internal/version.stamp=$VERSION" \
+    go build -trimpath -tags grpcnotrace -ldflags "-s -w -X github.com/a2a-sidecar/a2a-sidecar/internal/version.stamp=$VERSION" \
     -o /out/bin/ ./cmd/a2a-sidecar ./cmd/a2a-injector ./examples/agent ./examples/delegation/concierge
 
 # An agent for the examples to run: --target example-agent

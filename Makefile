@@ -1,7 +1,7 @@
 .PHONY: build test check bench release test-image
 
 build: ## Both commands, in bin/
-	go build -o bin/ ./cmd/...
+	go build -tags grpcnotrace -o bin/ ./cmd/...
 
 test: ## The tests that need only Go
 	go test ./...
@@ -10,7 +10,7 @@ check: ## Every check, with real servers
 	bash .ci/run
 
 bench: ## The figures in the docs
-	go run ./test/bench
+	go test ./test/bench -run '^$$' -bench . -benchtime 1x -timeout 30m
 
 release: ## Archives, charts and checksums in dist/; needs VERSION and helm
 	scripts/release.sh "$(VERSION)"

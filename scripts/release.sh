@@ -23,7 +23,7 @@ mkdir "$work/release"
 for platform in $platforms; do
   name=a2a-sidecar_${version}_${platform/\//_}
   mkdir "$work/$name"
-  CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} go -C "$root" build -trimpath \
+  CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} go -C "$root" build -trimpath -tags grpcnotrace \
     -ldflags "-s -w -X github.com/a2a-sidecar/a2a-sidecar/internal/version.stamp=$version" -o "$work/$name/" ./cmd/...
   cp -R "$root/LICENSE" "$root"/README* "$root/docs" "$work/$name"
   tar -C "$work" -czf "$work/release/$name.tar.gz" "$name"

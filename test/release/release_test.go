@@ -76,6 +76,7 @@ func TestArchive(t *testing.T) {
 	for _, command := range []string{"a2a-sidecar", "a2a-injector"} {
 		harness.ExpectWords(t, run(t, out, filepath.Join(out, name, command), "version"), command+" "+version+"\n")
 	}
+	harness.ExpectWords(t, run(t, out, "go", "version", "-m", filepath.Join(name, "a2a-sidecar")), "-tags=grpcnotrace", "CGO_ENABLED=0")
 	expectMainJob(t, filepath.Join(out, name))
 }
 
@@ -85,7 +86,8 @@ func TestInstallFromAFreshClone(t *testing.T) {
 	}
 	clone, bin := filepath.Join(t.TempDir(), "clone"), t.TempDir()
 	run(t, bin, "git", "clone", "--quiet", harness.Root(), clone)
-	run(t, clone, "env", "GOBIN="+bin, "go", "install", "./cmd/...")
+	// With the release's settings, the two tests compile the project once between them.
+	run(t, clone, "env", "GOBIN="+bin, "CGO_ENABLED=0", "go", "install", "-trimpath", "-tags", "grpcnotrace", "./cmd/...")
 	if err := os.RemoveAll(clone); err != nil {
 		t.Fatal(err)
 	}
