@@ -24,7 +24,7 @@ adminPort: 8421
 peerPort: 8422
 
 # The sidecar's variables, such as A2A_ADAPTER. Set A2A_TASK_TIMEOUT_SECONDS here, so
-# that the grace period follows it.
+# that the grace period follows it. GOMEMLIMIT is 95% of the memory limit, unless it is set here.
 settings: {}
 # Their keys become further variables. Secrets go here.
 settingsFrom:
@@ -43,7 +43,8 @@ store:
 
 # If false, create the Secret WORKLOAD-a2a-peers yourself, with the key A2A_PEER_SECRET.
 createSecret: true
-# For /drain. If empty, it is derived from the peer Secret, or without that from all the values.
+# For /drain. If empty, it is derived from the peer Secret. It is required where Helm can neither
+# make nor read that, as with createSecret: false under helm template.
 drainToken: ""
 
 resources:

@@ -1,6 +1,4 @@
-#   kubectl create secret generic orders-callers --from-literal=A2A_AUTH_API_KEYS="alice=$(openssl rand -hex 24)"
-#   helm dependency update examples/chart
-#   helm install orders examples/chart --set image=AGENT_IMAGE --set a2a-sidecar.image.repository=REPOSITORY
+# docs/kubernetes.md has the commands that install this chart.
 
 replicas: 2
 # docker build --target example-agent

@@ -12,6 +12,7 @@ metadata:
   name: orders
 spec:
   replicas: 2
+  minReadySeconds: 30 # Cluster DNS may take this long to show a new Pod to its peers.
   selector:
     matchLabels:
       app: orders

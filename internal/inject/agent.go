@@ -3,6 +3,7 @@ package inject
 import (
 	"cmp"
 	"fmt"
+	"net"
 	"net/url"
 	"slices"
 	"strconv"
@@ -86,7 +87,7 @@ func declaredPort(c corev1.Container, nameOrNumber string) int32 {
 	return 0
 }
 
-// checkPorts refuses a listener on a port that something else in the Pod has.
+// checkPorts refuses a listener that could not open.
 func (p *plan) checkPorts() error {
 	users := map[string]string{}
 	if agent, err := url.Parse(string(p.config.AgentURL)); err == nil && config.HostPort(agent.Host).Loopback() {
@@ -113,11 +114,18 @@ func (p *plan) checkPorts() error {
 		{"delegate-listen", p.config.DelegateListen, p.config.Delegates != ""},
 	}
 	for _, listener := range listeners {
-		if _, port := listener.address.Split(); listener.open {
-			if user := users[port]; user != "" {
-				return fmt.Errorf("the sidecar needs port %s, which %s has; set %s%s to a free one", port, user, prefix, listener.annotation)
-			}
-			users[port] = prefix + listener.annotation
+		host, port := listener.address.Split()
+		_, badPort := parsePort(port)
+		switch annotation := prefix + listener.annotation; {
+		case !listener.open:
+		case badPort != nil:
+			return fmt.Errorf("%s is %q: %w", annotation, listener.address, badPort)
+		case host != "" && !listener.address.Loopback() && !net.ParseIP(host).IsUnspecified():
+			return fmt.Errorf("%s is %q: it must name no host, since a Pod's address is not known yet; write :%s", annotation, listener.address, port)
+		case users[port] != "":
+			return fmt.Errorf("the sidecar needs port %s, which %s has; set %s to a free one", port, users[port], annotation)
+		default:
+			users[port] = annotation
 		}
 	}
 	return nil

@@ -17,12 +17,9 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/config"
 )
 
-// DefaultPort is where the sidecar serves A2A, unless an annotation moves it.
-const DefaultPort = 8420
-
 // choices are a Pod's annotations, read.
 type choices struct {
-	image, agentContainer, agentPort, storeVolume, drainToken string
+	image, agentContainer, agentPort, storeVolume, drainToken, goMemoryLimit string
 
 	native                    bool
 	port, adminPort, peerPort int32
@@ -35,7 +32,7 @@ type choices struct {
 }
 
 var builtIn = map[string]string{
-	"native": "true", "port": fmt.Sprint(DefaultPort), "admin-port": "8421", "peer-port": "8422",
+	"native": "true", "port": "8420", "admin-port": "8421", "peer-port": "8422",
 	"cpu-request": "50m", "memory-request": "64Mi", "memory-limit": "512Mi",
 }
 
@@ -47,8 +44,6 @@ var managed = map[string]string{
 	"node-id":      "remove it, since each replica needs an id of its own",
 	"inject":       "make it a label",
 }
-
-var tokenForm = regexp.MustCompile(`^[\w+/=.~-]{16,}$`)
 
 // readers returns, for each annotation, the function that takes its value.
 func (c *choices) readers() map[string]func(value string) error {
@@ -71,12 +66,8 @@ func (c *choices) readers() map[string]func(value string) error {
 			}
 			return nil
 		},
-		"drain-token": func(value string) error {
-			if c.drainToken = value; !tokenForm.MatchString(value) {
-				return errors.New("it must be 16 or more letters and digits")
-			}
-			return nil
-		},
+		"drain-token": readMatch(&c.drainToken, `^[\w+/=.~-]{16,}$`, "16 or more letters and digits"),
+		"gomemlimit":  readMatch(&c.goMemoryLimit, `^(off|\d{1,6}[MG]iB)$`, "off, or a size such as 400MiB"),
 		"settings-configmap": readNames(func(name corev1.LocalObjectReference) {
 			c.settingsFrom = append(c.settingsFrom, corev1.EnvFromSource{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: name}})
 		}),
@@ -142,13 +133,27 @@ func (p *plan) readAnnotations() error {
 	return p.read(annotations)
 }
 
-func readPort(into *int32) func(string) error {
+func readMatch(into *string, pattern, form string) func(string) error {
 	return func(value string) error {
-		port, err := strconv.ParseUint(value, 10, 16)
-		if *into = int32(port); err != nil || port < 1024 {
-			return errors.New("it must be a port from 1024 to 65535, since the sidecar does not run as root")
+		if *into = value; !regexp.MustCompile(pattern).MatchString(value) {
+			return errors.New("it must be " + form)
 		}
 		return nil
+	}
+}
+
+func parsePort(value string) (int32, error) {
+	port, err := strconv.ParseUint(value, 10, 16)
+	if err != nil || port < 1024 {
+		return 0, errors.New("the port must be from 1024 to 65535, since the sidecar does not run as root")
+	}
+	return int32(port), nil
+}
+
+func readPort(into *int32) func(string) error {
+	return func(value string) (err error) {
+		*into, err = parsePort(value)
+		return err
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -26,7 +25,7 @@ const mountedFile = "a file " + filesRoot + "NAME/KEY, with NAME in " + prefix +
 var standIns = map[string]string{
 	"A2A_AUTH_API_KEYS": "a=b", "A2A_AUTH_BEARER_TOKENS": "a=b", "A2A_AUTH_BASIC_USERS": "a=b",
 	"A2A_AUTH_ISSUER": "https://issuer.invalid", "A2A_AUTH_AUDIENCE": "a", "A2A_AUTH_INTROSPECTION_URL": "https://issuer.invalid",
-	"A2A_AUTH_PROXY_SECRET": "a", PeerSecretKey: strings.Repeat("a", 32),
+	"A2A_AUTH_JWKS_URL": "https://issuer.invalid", "A2A_AUTH_PROXY_SECRET": "a", PeerSecretKey: strings.Repeat("a", 32),
 }
 
 // CheckDefaults refuses defaults under which no Pod could be injected.
@@ -70,52 +69,52 @@ func (p *plan) checkPod() error {
 }
 
 // checkSettings judges the settings as the sidecar will, as far as they can be seen.
-func (p *plan) checkSettings() (err error) {
-	mode, unseen := p.settings["A2A_AUTH_MODE"], len(p.settingsFrom) > 0
+func (p *plan) checkSettings() error {
+	mode := p.settings["A2A_AUTH_MODE"]
 	own := func(annotation string) string { return p.pod.Annotations[prefix+annotation] }
-	store, badStore := url.Parse(p.settings["A2A_STORE"])
 	switch {
 	case mode == "":
 		return errors.New("other Pods can reach the sidecar, so set " + prefix + "auth-mode: " +
 			"api_key, bearer_static, basic, jwt, oauth2_introspection, trusted_proxy, or none if the network is protection enough")
 	case strings.EqualFold(mode, "none") && own("auth-mode") == "" && own("settings-configmap")+own("settings-secret") != "":
 		return errors.New("the default auth mode, none, would override any in the Pod's further settings; set " + prefix + "auth-mode, even if to none")
-	case badStore != nil || hasPassword(store):
-		return errors.New(prefix + "store must be a plain path or a URL with no password; put A2A_STORE in a Secret, and name that in " + prefix + "settings-secret")
+	case strings.Contains(p.settings["A2A_STORE"], "://"):
+		return errors.New(prefix + "store takes no database URL; put A2A_STORE in a Secret, and name that in " + prefix + "settings-secret")
+	case p.settings["A2A_EXT_PROC_LISTEN"] != "" && !p.hasPeers():
+		return errors.New(prefix + "ext-proc-listen needs peers; list the workload under workloads in the injector chart's values")
 	}
+	return wouldNotStart(p.parseSettings())
+}
 
-	values := map[string]string{}
-	if unseen {
-		values = maps.Clone(standIns)
-	} else if p.Peers {
+// parseSettings also builds what the sidecar builds from the auth settings, which contacts nobody.
+func (p *plan) parseSettings() (err error) {
+	values := p.visible()
+	if p.Peers {
 		values[PeerSecretKey] = standIns[PeerSecretKey]
 	}
-	maps.Copy(values, p.visible())
-	if p.config, err = config.Parse(values); err == nil && !unseen {
-		err = checkSecurity(p.config)
+	if len(p.settingsFrom) > 0 {
+		for name, standIn := range standIns {
+			values[name] = cmp.Or(values[name], standIn)
+		}
+		if strings.Contains(values["A2A_AUTH_JWT_ALGORITHMS"], "HS") {
+			values["A2A_AUTH_JWT_KEY"] = strings.Repeat("a", 64)
+		}
 	}
-	return wouldNotStart(err)
-}
-
-// checkSecurity builds what the sidecar builds from the auth settings, which contacts nobody.
-func checkSecurity(c *config.Config) error {
-	authenticator, err := auth.New(c)
+	if p.config, err = config.Parse(values); err != nil {
+		return err
+	}
+	authenticator, err := auth.New(p.config)
 	if err == nil {
-		_, err = card.NewBuilder(c, authenticator.Schemes)
+		_, err = card.NewBuilder(p.config, authenticator.Schemes)
 	}
 	return err
-}
-
-func hasPassword(address *url.URL) bool {
-	_, has := address.User.Password()
-	return has || address.Query().Has("password")
 }
 
 // checkFiles refuses a path at which the sidecar would find no file, or could write none.
 func (p *plan) checkFiles() error {
 	c := p.config
-	if c.Store != "" && !c.SharedStore() && !strings.EqualFold(c.Store, "memory") && !strings.HasPrefix(path.Clean(c.Store), storePath+"/") {
-		return fmt.Errorf("%sstore is %q: it must be memory, a postgres:// URL, or a file in %s, the only folder that the sidecar can write to", prefix, c.Store, storePath)
+	if c.Store != "" && !strings.EqualFold(c.Store, "memory") && !strings.HasPrefix(path.Clean(c.Store), storePath+"/") {
+		return fmt.Errorf("%sstore is %q: it must be memory, or a file in %s, the only folder that the sidecar can write to", prefix, c.Store, storePath)
 	}
 	for _, file := range [][2]string{{"delegates", c.Delegates}, {"tls-cert-file", c.TLSCertFile}, {"tls-key-file", c.TLSKeyFile}} {
 		if annotation, name := file[0], file[1]; name != "" && !p.mounts(name) {
@@ -140,8 +139,6 @@ func (p *plan) checkAdapter() error {
 		return nil
 	case !isPreset:
 		return fmt.Errorf("%sadapter is %q: it must be gateway, %s, a2a, or %s", prefix, c.Adapter, strings.Join(mapping.Presets(), ", "), mountedFile)
-	case len(c.MappingVars) == 0 && len(p.settingsFrom) > 0:
-		return nil
 	}
 	vars := map[string]string{}
 	for _, pair := range c.MappingVars {

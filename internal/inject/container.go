@@ -1,11 +1,13 @@
 package inject
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
@@ -65,6 +67,9 @@ func (p *plan) ports() []corev1.ContainerPort {
 func (p *plan) environment() []corev1.EnvVar {
 	env := []corev1.EnvVar{
 		{Name: namespaceVariable, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.namespace"}}},
+		{Name: "MEMORY_LIMIT_MI", ValueFrom: &corev1.EnvVarSource{ResourceFieldRef: &corev1.ResourceFieldSelector{Resource: "limits.memory", Divisor: resource.MustParse("1Mi")}}},
+		// A million bytes for each MiB leaves 5% for what the collector does not count.
+		{Name: "GOMEMLIMIT", Value: cmp.Or(p.goMemoryLimit, "$(MEMORY_LIMIT_MI)000000")},
 		{Name: "XDG_STATE_HOME", Value: stateHome},
 	}
 	values := p.visible()

@@ -72,10 +72,14 @@ type plan struct {
 // in or has one already. It refuses a sidecar that it can tell would not start, since
 // that would keep the agent from starting too.
 func Inject(w *Workload, options Options) (Result, error) {
-	if optedIn, hint := w.OptedIn(); hint != "" {
+	hasSidecar := slices.ContainsFunc(allContainers(w.pod.Spec), isSidecar)
+	switch optedIn, hint := w.OptedIn(); {
+	case hint != "":
 		return Result{Warnings: []string{hint}}, nil
-	} else if !optedIn || slices.ContainsFunc(allContainers(w.pod.Spec), isSidecar) {
+	case !optedIn || hasSidecar && w.pod.Annotations[recordAnnotation] != "":
 		return Result{}, nil
+	case hasSidecar:
+		return Result{Warnings: []string{"the Pod has a container named " + containerName + " that the injector did not add, so it is left as it is"}}, nil
 	}
 	p := &plan{Workload: w, Options: options}
 	for _, step := range []func() error{p.readAnnotations, p.checkPod, p.findAgent, p.placeStore, p.addSettings, p.checkSettings, p.checkAdapter, p.checkFiles, p.checkPorts} {

@@ -15,7 +15,10 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/inject"
 )
 
-const agent = "containers: [{name: agent, ports: [{containerPort: 8000}]}]"
+const (
+	agent = "containers: [{name: agent, ports: [{containerPort: 8000}]}]"
+	peers = "a/peers: 'mine:8422', a/settings-secret: s, a/auth-mode: none"
+)
 
 var defaults = map[string]string{"image": "sidecar:1", "auth-mode": "none"}
 
@@ -81,8 +84,11 @@ func TestWhatFollowsFromThePod(t *testing.T) {
 		"the Pod's own emptyDir":   {"a/store-volume: tmp", agent + ", volumes: [{name: tmp, emptyDir: {sizeLimit: 100Mi}}]", []string{"MAX_BYTES=26214400\n", "!a2a-sidecar-store"}},
 		"a volume of root's":       {"a/store-volume: disk, a/store-size: 1Gi", agent + ", volumes: [{name: disk, ephemeral: {}}]", []string{"fsGroup"}},
 		"a limit on the disk":      {"", "containers: [{name: x, resources: {limits: {ephemeral-storage: 1Gi}}}]", []string{`"ephemeral-storage":"2Gi"`}},
-		"no memory limit":          {"a/memory-limit: none", agent, []string{"!limits"}},
-		"peers of one's own":       {"a/peers: 'mine:8422', a/settings-secret: s, a/auth-mode: none", agent, []string{"PEERS=mine:8422\n", "!has no peers"}},
+		"no memory limit":          {"a/memory-limit: none", agent, []string{`!"limits":`}},
+		"the collector's limit":    {"a/gomemlimit: 400MiB", agent, []string{"GOMEMLIMIT=400MiB\n"}},
+		"an unseen JWT secret":     {"a/auth-mode: jwt, a/settings-secret: s, a/auth-issuer: us, a/auth-jwt-algorithms: HS512", agent, []string{"ISSUER=us\n", "!JWT_KEY"}},
+		"an unseen JWT key":        {"a/auth-mode: jwt, a/settings-secret: s, a/auth-issuer: us", agent, []string{"ISSUER=us\n", "!JWKS"}},
+		"peers of one's own":       {peers, agent, []string{"PEERS=mine:8422\n", "!has no peers"}},
 		"no peers":                 {"", agent, []string{"orders has no peers", "!A2A_PEER", "!a2a-sidecar~1workload"}},
 		"the host's network":       {"", agent + ", hostNetwork: true", []string{"open on the node"}},
 		"settings that are unseen": {"a/auth-mode: jwt, a/settings-configmap: 'a, b'", agent, []string{`{"configMapRef":{"name":"a"}},{"configMapRef":{"name":"b"}}`, "!A2A_AUTH_ISSUER", "!A2A_STORE="}},
@@ -112,7 +118,7 @@ func TestRefusalsSayWhatToChange(t *testing.T) {
 		{"a/zzzzzzzzzz: x", agent, "lists them all"},
 		{"a/auth-api-keys: alice=hunter2", agent, "put A2A_AUTH_API_KEYS in a Secret"},
 		{"a/store: 'postgres://u:hunter2@db/x'", agent, "put A2A_STORE in a Secret"},
-		{"a/store: 'postgres://u:hunter2%@db/x'", agent, "put A2A_STORE in a Secret"},
+		{"a/store: 'postgres://db/x?sslmode=sure'", agent, "put A2A_STORE in a Secret"},
 		{"a/listen: ':1'", agent, "use a2a-sidecar/port"},
 		{"a/node-id: aaaaaaaa", agent, "an id of its own"},
 		{"a/auth-mode: ''", agent, "set a2a-sidecar/auth-mode"},
@@ -121,8 +127,12 @@ func TestRefusalsSayWhatToChange(t *testing.T) {
 		{"a/auth-mode: jwt, a/auth-issuer: 'https://x.invalid', a/auth-audience: x, a/auth-jwt-algorithms: none", agent, "A2A_AUTH_JWT_ALGORITHMS"},
 		{"a/settings-secret: s", agent, "would override"},
 		{"a/auth-mode: api_key, a/settings-secret: s, a/log-level: loud", agent, "A2A_LOG_LEVEL"},
-		{"a/security-schemes: '{'", agent, "A2A_SECURITY_SCHEMES"},
-		{"a/security: '['", agent, "A2A_SECURITY"},
+		{"a/auth-mode: jwt, a/settings-secret: s, a/auth-jwt-algorithms: RS265", agent, "A2A_AUTH_JWT_ALGORITHMS"},
+		{"a/auth-mode: jwt, a/settings-secret: s, a/auth-jwt-algorithms: 'HS256,RS256'", agent, "A2A_AUTH_JWT_ALGORITHMS"},
+		{"a/auth-mode: api_key, a/settings-secret: s, a/security-schemes: '{'", agent, "A2A_SECURITY_SCHEMES"},
+		{`a/auth-mode: api_key, a/settings-secret: s, a/security: '[{"bearer":[]}]'`, agent, "A2A_SECURITY names"},
+		{"a/ext-proc-listen: ':8423'", agent, "needs peers"},
+		{"a/gomemlimit: 400Mi", agent, "such as 400MiB"},
 		{"a/peers: 'mine:8422'", agent, "A2A_PEER_SECRET"},
 		{"a/adapter: opneai", agent, "it must be gateway, ag-ui"},
 		{"a/adapter: openai, a/mapping-vars: llm=x", agent, "llm"},
@@ -136,7 +146,9 @@ func TestRefusalsSayWhatToChange(t *testing.T) {
 		{"a/port: '8421'", agent, "set a2a-sidecar/admin-port"},
 		{"a/port: '80'", agent, "from 1024"},
 		{"a/agent-port: '8421'", agent, "which the agent has"},
-		{"a/ext-proc-listen: ':8000'", agent, "set a2a-sidecar/ext-proc-listen"},
+		{"a/ext-proc-listen: ':8000', " + peers, agent, "set a2a-sidecar/ext-proc-listen"},
+		{"a/ext-proc-listen: ':423', " + peers, agent, "from 1024"},
+		{"a/ext-proc-listen: 'orders:8423', " + peers, agent, "must name no host"},
 		{"", agent + ", initContainers: [{name: x, restartPolicy: Always, ports: [{containerPort: 8420}]}]", "the container x has"},
 		{"", "containers: [{name: x, ports: [{name: a2a-admin, containerPort: 1}]}]", "rename it"},
 		{"", "containers: [{name: x}, {name: z}]", "one of: x, z"},
@@ -152,6 +164,7 @@ func TestRefusalsSayWhatToChange(t *testing.T) {
 		{"a/store-volume: disk", agent + ", volumes: [{name: disk, ephemeral: {}}]", "set a2a-sidecar/store-size"},
 		{"a/store-volume: disk, a/store-size: 2Gi", agent + ", volumes: [{name: disk, emptyDir: {sizeLimit: 1Gi}}]", "has only 1Gi"},
 		{"a/store-volume: disk, a/store-size: 1Gi", agent + ", volumes: [{name: disk, persistentVolumeClaim: {}}]", "Recreate"},
+		{"a/store-volume: disk, a/store-size: 1Gi", agent + ", volumes: [{name: disk, nfs: {}}]", "a store of its own"},
 		{"", agent + ", volumes: [{name: a2a-sidecar-store}]", "rename it"},
 		{"a/native: 'false'", agent + ", restartPolicy: Never", "ever finishing"},
 		{"a/native: maybe", agent, "true or false"},
@@ -162,6 +175,19 @@ func TestRefusalsSayWhatToChange(t *testing.T) {
 		_, err := inject.Inject(read(t, deployment(test.annotations, test.spec)), inject.Options{Defaults: defaults})
 		if err == nil || !strings.Contains(err.Error(), test.words) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("{%s} {%s} gave %v, want %q", test.annotations, test.spec, err, test.words)
+		}
+	}
+}
+
+func TestOnlyPodsThatNeverOverlapMayShareAClaim(t *testing.T) {
+	claimed := deployment("a/store-volume: disk, a/store-size: 1Gi", agent+", volumes: [{name: disk, persistentVolumeClaim: {}}]")
+	for text, allowed := range map[string]bool{
+		strings.Replace(claimed, "{template:", "{strategy: {type: Recreate}, template:", 1):              true,
+		strings.Replace(claimed, "{template:", "{strategy: {type: Recreate}, replicas: 2, template:", 1): false,
+		strings.Replace(claimed, "Deployment", "DaemonSet", 1):                                           false,
+	} {
+		if _, err := inject.Inject(read(t, text), inject.Options{Defaults: defaults}); (err == nil) != allowed {
+			t.Errorf("%s gave %v", text, err)
 		}
 	}
 }
@@ -177,6 +203,7 @@ func TestNearMissesAreNamed(t *testing.T) {
 	labelled := deployment("", agent)
 	for text, words := range map[string]string{
 		strings.Replace(labelled, `"true"`, "enabled", 1):                                                          `set it to "true"`,
+		strings.Replace(labelled, "name: agent", "name: a2a-sidecar", 1):                                           "has a container named a2a-sidecar",
 		strings.Replace(labelled, `"true"`, `"false"`, 1):                                                          "",
 		`{kind: Job, metadata: {labels: {a2a-sidecar/inject: "true"}}, spec: {template: {spec: {` + agent + `}}}}`: "move it to spec.template.metadata.labels",
 	} {

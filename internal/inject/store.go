@@ -67,8 +67,8 @@ func (p *plan) useOwnVolume() error {
 	case volume.ConfigMap != nil || volume.Secret != nil || volume.Projected != nil || volume.DownwardAPI != nil || volume.Image != nil,
 		volume.PersistentVolumeClaim != nil && volume.PersistentVolumeClaim.ReadOnly:
 		return fmt.Errorf("%sstore-volume is %q, which is read-only; name a volume that the sidecar can write to", prefix, p.storeVolume)
-	case volume.PersistentVolumeClaim != nil && p.overlaps:
-		return fmt.Errorf("%sstore-volume is %q, one claim for Pods that run at the same time, and each needs a store of its own; "+
+	case (volume.PersistentVolumeClaim != nil || volume.NFS != nil) && p.overlaps:
+		return fmt.Errorf("%sstore-volume is %q, one volume for Pods that run at the same time, and each needs a store of its own; "+
 			"use a StatefulSet's claim template, one replica with the strategy Recreate, or PostgreSQL", prefix, p.storeVolume)
 	case p.storeSize.IsZero() && volume.EmptyDir == nil:
 		// Admission does not see a Pod's claims, and a Pod must be judged as its template was.

@@ -12,6 +12,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kubejson "k8s.io/apimachinery/pkg/util/json"
 )
 
 // Workload is a Pod, or an object that makes Pods from a template.
@@ -44,19 +45,22 @@ func Read(object []byte) (*Workload, error) {
 	var outer struct {
 		Metadata metav1.ObjectMeta `json:"metadata"`
 		Spec     struct {
-			Replicas             int `json:"replicas"`
-			Strategy             struct{ Type appsv1.DeploymentStrategyType }
-			VolumeClaimTemplates []corev1.PersistentVolumeClaim
+			Replicas int `json:"replicas"`
+			Strategy struct {
+				Type appsv1.DeploymentStrategyType `json:"type"`
+			} `json:"strategy"`
+			VolumeClaimTemplates []corev1.PersistentVolumeClaim `json:"volumeClaimTemplates"`
 		} `json:"spec"`
 	}
-	err := cmp.Or(json.Unmarshal(object, &outer), json.Unmarshal(descend(object, path...), &w.pod))
+	// Letter case counts, as it does in Kubernetes and in a patch's paths.
+	err := cmp.Or(kubejson.Unmarshal(object, &outer), kubejson.Unmarshal(descend(object, path...), &w.pod))
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Type.Kind() == reflect.String {
 		err = fmt.Errorf(`%s holds a %s where Kubernetes wants text; values such as "true" and "8000" need quotes`, wrong.Field, wrong.Value)
 	} else if ok {
 		err = fmt.Errorf("%s holds a %s where Kubernetes wants the type %s", wrong.Field, wrong.Value, wrong.Type)
 	}
 	w.meta, w.Namespace, w.claims = outer.Metadata, outer.Metadata.Namespace, outer.Spec.VolumeClaimTemplates
-	w.overlaps = outer.Spec.Replicas > 1 || w.Kind == "Deployment" && outer.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType
+	w.overlaps = outer.Spec.Replicas > 1 || w.Kind == "DaemonSet" || w.Kind == "Deployment" && outer.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType
 	w.Name = cmp.Or(strings.TrimSpace(w.pod.Annotations[prefix+"workload"]), w.ownName())
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", w, err)

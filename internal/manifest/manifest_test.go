@@ -213,6 +213,16 @@ func TestInjectingAgainTakesUpChanges(t *testing.T) {
 	}
 }
 
+// Kubernetes ignores or refuses such a field, so it is not the one to add to.
+func TestAFieldInAnotherCaseIsLeftAlone(t *testing.T) {
+	for _, field := range []string{"annotations", "initContainers", "lifecycle", "volumes"} {
+		text := strings.Replace(commented, field, strings.ToUpper(field), 1)
+		if diff := cmp.Diff(text, must(t, injectOnce(t, text, 1), (*manifest.File).Uninject)); diff != "" {
+			t.Error(diff)
+		}
+	}
+}
+
 func TestAUsersOwnServiceIsKept(t *testing.T) {
 	const own = "---\nkind: Service\nmetadata: {name: orders-a2a, namespace: shop}\n"
 	injected := injectOnce(t, commented+own, 1)

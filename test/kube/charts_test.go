@@ -59,7 +59,7 @@ func TestAllWaysGiveTheSamePodAndServices(t *testing.T) {
 	}{
 		"the defaults":      {"{}", nil},
 		"a plain container": {"{native: false}", []string{`native: "false"`}},
-		"a store in memory": {"{settings: {A2A_STORE: memory}}", []string{"store: memory"}},
+		"a store in memory": {"{settings: {A2A_STORE: memory, GOMEMLIMIT: 400MiB}}", []string{"store: memory", "gomemlimit: 400MiB"}},
 		"many choices": {
 			`{port: 9000, adminPort: 9001, peerPort: 9002, workload: desk, store: {size: 8Gi}, resources: {limits: {cpu: "1"}},
 			  settingsFrom: {configMaps: [tuning]}, files: {configMaps: [maps], secrets: [keys]},
@@ -97,6 +97,7 @@ func TestChartsRefuseBadValues(t *testing.T) {
 		"{workload: Orders.v2}":             "set workload",
 		"{store: {size: 2G}}":               "size",
 		"{settings: {A2A_AUTH_MODE: none}}": "authMode",
+		"{settings: {GOMEMLIMIT: 400Mi}}":   "GOMEMLIMIT",
 		"{setings: {}}":                     "setings",
 	} {
 		renderExample(t, chart, values).mustFail(t, words)
@@ -111,15 +112,11 @@ func TestChartsRefuseBadValues(t *testing.T) {
 	}
 }
 
-func TestRenderingsWithoutAClusterCanBeRepeatable(t *testing.T) {
-	chart := exampleChart(t)
+func TestWithCertManagerARenderingIsRepeatable(t *testing.T) {
 	const values = "certificate.source=cert-manager,workloads[0].namespace=shop,workloads[0].name=orders,workloads[0].createSecret=false"
 	rendered := renderInjector(t, values).must(t)
 	if rendered != renderInjector(t, values).must(t) {
 		t.Error("two renderings of the injector chart differ")
-	}
-	if first := renderExample(t, chart, "{createSecret: false}").must(t); first != renderExample(t, chart, "{createSecret: false}").must(t) {
-		t.Error("two renderings of the library chart differ")
 	}
 
 	type certificate struct {
@@ -136,6 +133,19 @@ func TestRenderingsWithoutAClusterCanBeRepeatable(t *testing.T) {
 	want := []string{configuration.Annotations["cert-manager.io/inject-ca-from"], deploymentIn(t, rendered).Spec.Template.Spec.Volumes[0].Secret.SecretName, service.Name + "." + service.Namespace + ".svc"}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("the Certificate is not the one that the webhook uses:\n%s", diff)
+	}
+}
+
+func TestAgentsOfOneReleaseShareNoPeerSecret(t *testing.T) {
+	umbrella := t.TempDir()
+	if err := os.CopyFS(filepath.Join(umbrella, "charts/orders"), os.DirFS(exampleChart(t))); err != nil {
+		t.Fatal(err)
+	}
+	writeFile(t, filepath.Join(umbrella, "Chart.yaml"), []byte(`{apiVersion: v2, name: shop, version: 0.1.0,
+  dependencies: [{name: orders, version: 0.1.0, alias: one}, {name: orders, version: 0.1.0, alias: two}]}`))
+	rendered := helm(t, "template", umbrella, "--set", "one.a2a-sidecar.workload=one,two.a2a-sidecar.workload=two").must(t)
+	if secrets := objectsOf[corev1.Secret](t, rendered, "Secret"); cmp.Equal(secrets[0].Data, secrets[1].Data) {
+		t.Error("two agents have the same peer secret")
 	}
 }
 

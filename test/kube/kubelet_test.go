@@ -114,6 +114,8 @@ func (k *kubelet) environment(p *pod) harness.Env {
 			})
 		case from.SecretKeyRef != nil:
 			env[variable.Name] = k.secrets[from.SecretKeyRef.Name][from.SecretKeyRef.Key]
+		case from.ResourceFieldRef != nil && from.ResourceFieldRef.Resource == "limits.memory":
+			env[variable.Name] = fmt.Sprint(p.sidecar.Resources.Limits.Memory().Value() / from.ResourceFieldRef.Divisor.Value())
 		case from.FieldRef.FieldPath == "metadata.namespace":
 			env[variable.Name] = "shop"
 		}

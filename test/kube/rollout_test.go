@@ -59,15 +59,11 @@ func rollOut(t *testing.T, k *kubelet, oldSpec, newSpec corev1.PodSpec) {
 	harness.Expect(t, replacement.Send("refund 42", harness.To(paused)), a2a.TaskStateCompleted, "Order 42 will be refunded within three days.")
 }
 
-func TestARolloutLosesNothing(t *testing.T) {
+// TestAControlPlane rolls out native sidecars.
+func TestARolloutOfPlainContainersLosesNothing(t *testing.T) {
 	t.Parallel()
-	for _, native := range []string{`native: "true"`, `native: "false"`} {
-		t.Run(native, func(t *testing.T) {
-			t.Parallel()
-			spec := injectedPod(t, native)
-			rollOut(t, newKubelet(t, somePeerSecret), spec, spec)
-		})
-	}
+	spec := injectedPod(t, `native: "false"`)
+	rollOut(t, newKubelet(t, somePeerSecret), spec, spec)
 }
 
 func TestWithoutTheHookATurnIsLost(t *testing.T) {
@@ -112,6 +108,12 @@ func TestAnInjectedPodIsGuardedAndKeepsItsStoreOnTheVolume(t *testing.T) {
 	if files, err := os.ReadDir(filepath.Join(p.root, p.sidecar.VolumeMounts[0].MountPath)); len(files) == 0 {
 		t.Errorf("there is no store on the volume: %v", err)
 	}
+}
+
+func TestTheCollectorKeepsBelowTheMemoryLimit(t *testing.T) {
+	t.Parallel()
+	p := newKubelet(t, somePeerSecret).start(injectedPod(t, "memory-limit: 200Mi"))
+	harness.ExpectWords(t, harness.Fetch(t, "GET", "http://"+p.addresses["8421"]+"/metrics", nil, "").Body, "go_gc_gomemlimit_bytes 2e+08\n")
 }
 
 func TestAbsentPeersAndDatabaseLeaveThePodReady(t *testing.T) {

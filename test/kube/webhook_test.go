@@ -149,6 +149,18 @@ func TestAControlPlane(t *testing.T) {
 		}
 	})
 
+	t.Run("the library chart takes its drain token from one's own Secret, and from no value", func(t *testing.T) {
+		chart := exampleChart(t)
+		render := func(values string) outcome {
+			return c.helm(t, "template", "orders", chart, "-n", "gitops", "--dry-run=server", "--set", "a2a-sidecar.createSecret=false,"+values)
+		}
+		render("replicas=2").mustFail(t, "set drainToken")
+		c.kubectl(t, "", "create", "secret", "generic", "orders-a2a-peers", "-n", "gitops", "--from-literal=A2A_PEER_SECRET="+somePeerSecret).must(t)
+		if diff := cmp.Diff(deploymentIn(t, render("replicas=2").must(t)).Spec.Template, deploymentIn(t, render("replicas=3").must(t)).Spec.Template); diff != "" {
+			t.Errorf("scaling replaces the Pods:\n%s", diff)
+		}
+	})
+
 	t.Run("an unlabelled Pod is untouched, also with the webhook down", func(t *testing.T) {
 		expectUntouched := func() {
 			pod := decode[corev1.Pod](t, c.kubectl(t, plainPod, "create", "-n", "shop", "--dry-run=server", "-o", "json", "-f", "-").must(t))

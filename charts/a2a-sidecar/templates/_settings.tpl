@@ -8,22 +8,23 @@
 {{- $name }}
 {{- end }}
 
-{{/* In base64. It is noted in the context, so that every template of one rendering gets the same. */}}
+{{/* In base64. It is noted in the release, so that every template of one rendering gets the same. */}}
 {{- define "a2a-sidecar.peerSecret" -}}
-{{- if not (hasKey .Release "a2aPeerSecret") }}
-{{- $kept := lookup "v1" "Secret" .Release.Namespace (printf "%s-a2a-peers" (include "a2a-sidecar.workload" .)) }}
-{{- $_ := set .Release "a2aPeerSecret" (dig "data" "A2A_PEER_SECRET" (randAlphaNum 48 | b64enc) $kept) }}
+{{- $name := printf "%s-a2a-peers" (include "a2a-sidecar.workload" .) }}
+{{- if not (hasKey .Release $name) }}
+{{- $new := ternary (randAlphaNum 48 | b64enc) "" (index .Values "a2a-sidecar").createSecret }}
+{{- $_ := lookup "v1" "Secret" .Release.Namespace $name | dig "data" "A2A_PEER_SECRET" $new | set .Release $name }}
 {{- end }}
-{{- .Release.a2aPeerSecret }}
+{{- get .Release $name }}
 {{- end }}
 
 {{- define "a2a-sidecar.drainToken" -}}
-{{- $values := index .Values "a2a-sidecar" }}
-{{- $seed := list .Release.Namespace .Release.Name .Values }}
-{{- if $values.createSecret }}
-{{- $seed = list "drain" (include "a2a-sidecar.peerSecret" .) (include "a2a-sidecar.workload" .) }}
+{{- with (index .Values "a2a-sidecar").drainToken }}
+{{- . }}
+{{- else }}
+{{- $secret := include "a2a-sidecar.peerSecret" . | required "a2a-sidecar: the peer Secret can be neither made nor read, so set drainToken, for example from: openssl rand -hex 16" }}
+{{- print "drain " $secret | sha256sum | trunc 32 }}
 {{- end }}
-{{- $values.drainToken | default (toJson $seed | sha256sum | trunc 32) }}
 {{- end }}
 
 {{/* A quarter of the room: the cap counts the tasks' bytes, and the file can be twice as large. */}}
@@ -54,7 +55,7 @@
 {{- $managed := dict
   "A2A_LISTEN" "port" "A2A_ADMIN_LISTEN" "adminPort" "A2A_PEER_LISTEN" "peerPort" "A2A_AUTH_MODE" "authMode"
   "A2A_STORE_MAX_BYTES" "store.size" "A2A_DRAIN_TOKEN" "drainToken" "A2A_PEER_SECRET" "createSecret" }}
-{{- range $name, $value := $values.settings }}
+{{- range $name, $value := omit $values.settings "GOMEMLIMIT" }}
 {{- with get $managed $name }}
 {{- fail (printf "a2a-sidecar: settings.%s follows from the value %s; set that" $name .) }}
 {{- end }}
@@ -64,6 +65,11 @@
 - name: POD_NAMESPACE
   valueFrom:
     fieldRef: {fieldPath: metadata.namespace}
+- name: MEMORY_LIMIT_MI
+  valueFrom:
+    resourceFieldRef: {resource: limits.memory, divisor: 1Mi}
+{{- /* A million bytes for each MiB leaves 5% for what the collector does not count. */}}
+- {name: GOMEMLIMIT, value: {{ $values.settings.GOMEMLIMIT | default "$(MEMORY_LIMIT_MI)000000" | quote }}}
 - {name: XDG_STATE_HOME, value: /var/lib}
 {{- range $name, $value := $settings }}
 - {name: {{ $name | quote }}, value: {{ $value | quote }}}

@@ -6,6 +6,8 @@ metadata:
   namespace: {{ .Release.Namespace }}
 spec:
   replicas: {{ .Values.replicas }}
+  # Cluster DNS may take this long to show a new Pod to its peers.
+  minReadySeconds: 30
   selector:
     matchLabels:
       app: {{ .Release.Name }}
