@@ -64,7 +64,7 @@ func peerSecret(t *testing.T, c cluster, namespace string) string {
 func TestAControlPlane(t *testing.T) {
 	t.Parallel()
 	c, address := startCluster(t), harness.FreeAddress(t)
-	for _, namespace := range []string{"a2a-system", "shop", "unlisted", "library", "gitops"} {
+	for _, namespace := range []string{"a2a-system", "shop", "unlisted", "library", "gitops", "own"} {
 		c.addNamespace(t, namespace)
 	}
 	install := []string{"upgrade", "--install", "a2a-injector", harness.Root("charts/a2a-injector"), "-n", "a2a-system",
@@ -152,10 +152,10 @@ func TestAControlPlane(t *testing.T) {
 	t.Run("the library chart takes its drain token from one's own Secret, and from no value", func(t *testing.T) {
 		chart := exampleChart(t)
 		render := func(values string) outcome {
-			return c.helm(t, "template", "orders", chart, "-n", "gitops", "--dry-run=server", "--set", "a2a-sidecar.createSecret=false,"+values)
+			return c.helm(t, "template", "orders", chart, "-n", "own", "--dry-run=server", "--set", "a2a-sidecar.createSecret=false,"+values)
 		}
 		render("replicas=2").mustFail(t, "set drainToken")
-		c.kubectl(t, "", "create", "secret", "generic", "orders-a2a-peers", "-n", "gitops", "--from-literal=A2A_PEER_SECRET="+somePeerSecret).must(t)
+		c.kubectl(t, "", "create", "secret", "generic", "orders-a2a-peers", "-n", "own", "--from-literal=A2A_PEER_SECRET="+somePeerSecret).must(t)
 		if diff := cmp.Diff(deploymentIn(t, render("replicas=2").must(t)).Spec.Template, deploymentIn(t, render("replicas=3").must(t)).Spec.Template); diff != "" {
 			t.Errorf("scaling replaces the Pods:\n%s", diff)
 		}
