@@ -79,7 +79,7 @@ func withText(take func(*run, string)) action {
 
 func (r *run) checkSize() error {
 	if r.size+r.text.Len() > native.MaxReplyBytes || len(r.parts)+len(r.questions) > maxParts {
-		return fmt.Errorf("makes the answer larger than %d bytes or %d parts", native.MaxReplyBytes, maxParts)
+		return tooLarge("the answer is larger than %d bytes or %d parts", native.MaxReplyBytes, maxParts)
 	}
 	return nil
 }

@@ -91,8 +91,9 @@ func (c *call) target(s scope) (string, error) {
 	}
 	path := c.path.literals[0]
 	for i, text := range texts {
-		if (text == "" || text == "." || text == "..") && !strings.Contains(path, "?") {
-			return "", mistake(c.line, "a value in the path is empty, . or .., which would name another route")
+		// Servers such as uvicorn undo the escaping of a slash before they choose a route.
+		if (text == "" || text == "." || text == ".." || strings.Contains(text, "/")) && !strings.Contains(path, "?") {
+			return "", mistake(c.line, "a value in the path is empty, . or .., or holds a slash, and could name another route")
 		}
 		path += strings.ReplaceAll(url.QueryEscape(text), "+", "%20") + c.path.literals[i+1]
 	}

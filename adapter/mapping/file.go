@@ -26,16 +26,14 @@ type file struct {
 	eventName template
 	rules     []*rule
 
-	// uses holds the variables that some expression names.
-	uses map[string]bool
+	// uses holds where each variable is first named.
+	uses map[string]*yaml.Node
 }
 
 // loader compiles a file.
 type loader struct {
 	reader
 	*file
-	// mentions holds where each variable is first named.
-	mentions map[string]*yaml.Node
 }
 
 func load(source string, given map[string]string) (*file, error) {
@@ -43,7 +41,7 @@ func load(source string, given map[string]string) (*file, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &loader{file: &file{history: defaultHistory, vars: map[string]any{}, uses: map[string]bool{}}, mentions: map[string]*yaml.Node{}}
+	l := &loader{file: &file{history: defaultHistory, vars: map[string]any{}, uses: map[string]*yaml.Node{}}}
 	for key, value := range l.pairs(root) {
 		if key.Value == "vars" { // First, wherever they stand, since expressions are checked against them.
 			l.readVars(value, given)
@@ -64,10 +62,10 @@ func load(source string, given map[string]string) (*file, error) {
 		"rules":      func(node *yaml.Node) { l.rules = each(node, l.rule) },
 	}, "request", "rules")
 
-	if node := l.mentions["$files"]; node != nil && len(l.accepts.files) == 0 {
+	if node := l.uses["$files"]; node != nil && len(l.accepts.files) == 0 {
 		l.fail(node, "$files is always empty unless accepts lists their types, such as files: [image/*]")
 	}
-	if node := l.mentions["$data"]; node != nil && !l.accepts.data {
+	if node := l.uses["$data"]; node != nil && !l.accepts.data {
 		l.fail(node, "$data is always empty unless accepts has data: true")
 	}
 	for name := range given {
@@ -156,9 +154,7 @@ func (f *file) rulesFor(c *call) []*rule {
 	return f.rules
 }
 
-// needsEnd reports whether the calls have a way to tell a whole reply from a cut one.
-func (f *file) needsEnd(calls []*call) bool {
-	return slices.ContainsFunc(calls, func(c *call) bool {
-		return slices.ContainsFunc(f.rulesFor(c), func(r *rule) bool { return r.ends && r.statuses == nil })
-	})
+// needsEnd reports whether a call has a way to tell a whole reply from a cut one.
+func (f *file) needsEnd(c *call) bool {
+	return slices.ContainsFunc(f.rulesFor(c), func(r *rule) bool { return r.find("end") >= 0 && r.statuses == nil })
 }

@@ -51,6 +51,8 @@ func TestMistakesAreRefusedWithTheirLine(t *testing.T) {
 		sound + "stop:\n  body: ${ $txt }":                    "line 4: variable not defined: $txt; the variables are: $text",
 		sound + "stop:\n  body: ${ .a | }":                    `line 4: unexpected EOF in the expression ".a |"`,
 		sound + "stop:\n  body: ${ upcase }":                  "line 4: function not defined: upcase/0",
+		sound + "stop:\n  body: ${ env.KEY }":                 "line 4: expressions cannot read the environment",
+		sound + "stop:\n  body: ${ $ENV.KEY }":                "line 4: expressions cannot read the environment",
 		sound + "stop:\n  body: ${ $vars.x }":                 "line 4: $vars.x is not declared",
 		sound + "stop:\n  body: ${ $files }":                  "line 4: $files is always empty unless accepts",
 		sound + "stop:\n  body: ${ $data }":                   "line 4: $data is always empty unless accepts",

@@ -32,7 +32,7 @@ func (l *loader) readHistory(node *yaml.Node) {
 
 // recordHistory adds a turn that succeeded, unless a rule gave the whole transcript.
 func (r *run) recordHistory() {
-	if !r.uses["$history"] {
+	if r.uses["$history"] == nil {
 		return
 	}
 	messages := r.transcript

@@ -3,6 +3,7 @@ package mapping
 import (
 	"cmp"
 	"encoding/base64"
+	"maps"
 	"mime"
 	"net/url"
 	"path"
@@ -110,7 +111,7 @@ func (f *file) variablesFor(turn *adapter.Turn) (map[string]any, error) {
 	variables := map[string]any{
 		"$id": turn.ID, "$session": turn.Session, "$resumes": turn.Resumes,
 		"$tenant": orNull(turn.Tenant), "$agent": orNull(turn.Agent), "$backend": orNull(turn.Backend),
-		"$pinned": pinned, "$vars": f.vars, "$memory": memory, "$history": append([]any{}, history...),
+		"$pinned": pinned, "$vars": maps.Clone(f.vars), "$memory": memory, "$history": append([]any{}, history...),
 		"$run": map[string]any{}, "$answer": "",
 	}
 	if turn.Message == nil {

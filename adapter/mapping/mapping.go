@@ -32,7 +32,10 @@ type Options struct {
 // Adapter implements [adapter.Adapter] and [adapter.Abandoner].
 type Adapter struct {
 	*file
-	client  *native.Client
+	client *native.Client
+	// fresh never reuses a connection. When a reused one breaks, net/http sends a GET
+	// again, and also a request with an Idempotency-Key and no body.
+	fresh   *native.Client
 	address string
 }
 
@@ -46,11 +49,13 @@ func New(options Options) (*Adapter, error) {
 	if err != nil {
 		return nil, fmt.Errorf("mapping %s: %w", options.Name, err)
 	}
-	if options.Pins && !loaded.uses["$pinned"] {
+	if options.Pins && loaded.uses["$pinned"] == nil {
 		return nil, fmt.Errorf("mapping %s: A2A_PINNED_FIELDS is set, but no request uses $pinned, so the agent would never get those fields", options.Name)
 	}
-	address := net.JoinHostPort(agent.Hostname(), cmp.Or(agent.Port(), agent.Scheme))
-	return &Adapter{file: loaded, client: native.New(options.URL, options.Header), address: address}, nil
+	return &Adapter{
+		file: loaded, client: native.New(options.URL, options.Header), fresh: native.New(options.URL, options.Header),
+		address: net.JoinHostPort(agent.Hostname(), cmp.Or(agent.Port(), agent.Scheme)),
+	}, nil
 }
 
 // Ready asks the mapping's health path. Without one it only connects, because any
@@ -83,19 +88,21 @@ func (a *Adapter) Check(_ context.Context, turn *adapter.Turn) error {
 
 // Run makes the mapping's calls, and applies its rules to their replies.
 func (a *Adapter) Run(ctx context.Context, turn *adapter.Turn, emit func(adapter.Event)) (adapter.Answer, error) {
-	r, err := a.newRun(turn, emit)
-	if err == nil {
-		err = r.openSession(ctx)
-	}
-	if err != nil {
-		return adapter.Answer{}, notSent(err)
-	}
 	calls := a.request
 	if turn.Resumes && a.resume != nil {
 		calls = a.resume
 	}
-	if err := r.converse(ctx, calls); err != nil {
-		return adapter.Answer{}, err
+	r, err := a.newRun(turn, emit)
+	if err == nil {
+		err = r.openSession(ctx)
+	}
+	if err == nil {
+		err = r.withStop(ctx, func(wire context.Context) error { return r.converse(ctx, wire, calls) })
+	}
+	if err != nil {
+		failure := asFailure(err)
+		failure.NotSent, failure.RequestID = !r.reached, cmp.Or(failure.RequestID, turn.ID)
+		return adapter.Answer{}, failure
 	}
 	r.recordHistory()
 	return r.result(), nil

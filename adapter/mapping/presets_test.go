@@ -2,6 +2,7 @@ package mapping_test
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -41,6 +42,7 @@ func TestOpenAI(t *testing.T) {
 		{"no [DONE]", sse(token("a"), finish("stop")), "a"},
 		{"no finish_reason", held(sse(token("a"), "[DONE]")), "a"},
 		{"not streamed", whole(`{"choices":[{"message":{"content":"a"},"finish_reason":"stop"}]}`), "a"},
+		{"a closing copy", sse(token("a"), `{"choices":[{"message":{"content":"a"},"finish_reason":"stop"}]}`), "a"},
 		{"a refusal", sse(`{"choices":[{"delta":{"refusal":"No."}}]}`, finish("stop"), "[DONE]"), "rejected: No."},
 		{"cut short", sse(token("a")), "failed: cut_short"},
 		{"out of tokens", sse(token("a"), finish("length"), "[DONE]"), "failed: agent"},
@@ -151,11 +153,18 @@ func TestAGUI(t *testing.T) {
 	c.say("yes", sse(finished))
 	same(t, c.field("resume")+c.field("forwardedProps"), `{"command":{"resume":"yes"}}`)
 
+	patched := func(patch string) http.HandlerFunc {
+		return sse(`{"type":"STATE_SNAPSHOT","snapshot":{"list":["`+strings.Repeat("a", 1000)+`"]}}`, `{"type":"STATE_DELTA","delta":[`+patch+`]}`, finished)
+	}
 	endings(t, preset("ag-ui"), []ending{
 		{"an answer only in the snapshot", sse(`{"type":"MESSAGES_SNAPSHOT","messages":[{"id":"0","role":"assistant","content":"old"},{"id":"turn","role":"user"},{"id":"2","role":"assistant","content":"a"}]}`, finished), "a"},
 		{"a snapshot of only earlier turns", sse(`{"type":"MESSAGES_SNAPSHOT","messages":[{"id":"0","role":"user"},{"id":"1","role":"assistant","content":"old"}]}`, token("m", "new"), finished), "new"},
 		{"a snapshot before the last message", sse(token("1", "a"), `{"type":"MESSAGES_SNAPSHOT","messages":[{"id":"turn","role":"user"},{"id":"1","role":"assistant","content":"a"}]}`, token("2", "b"), finished), "a\n\nb"},
 		{"a system message", sse(`{"type":"TEXT_MESSAGE_START","messageId":"s","role":"system"}`, token("s", "secret"), token("m", "a"), finished), "a"},
+		{"a system message in chunks", sse(`{"type":"TEXT_MESSAGE_CHUNK","messageId":"s","role":"system"}`, `{"type":"TEXT_MESSAGE_CHUNK","delta":"secret"}`, token("m", "a"), finished), "a"},
+		{"a pause that lists no interrupts", sse(`{"type":"RUN_FINISHED","outcome":{"type":"interrupt","interrupts":[]}}`), "asks: "},
+		{"a patch far past a list's end", patched(`{"op":"replace","path":"/list/100000","value":1}`), "failed: mapping"},
+		{"a patch that doubles the state", patched(strings.Repeat(`{"op":"copy","from":"/list","path":"/list/-"},`, 14) + `{"op":"remove","path":"/list"}`), "failed: mapping"},
 		{"an error, then a finish", sse(`{"type":"RUN_ERROR","message":"x"}`, finished), "failed: agent"},
 		{"cut short", sse(token("m", "a")), "failed: cut_short"},
 	})
@@ -169,7 +178,8 @@ func TestDifyExample(t *testing.T) {
 	same(t, c.field("conversation_id"), "")
 	same(t, c.say("approve", whole(`{}`), sse(`{"event":"message","answer":"Sent"}`, `{"event":"workflow_finished","data":{"status":"succeeded"}}`)), "Sent")
 	same(t, c.lines(), []string{"POST /v1/form/human_input/f", "GET /v1/workflow/w/events?user=session"})
-	c.say("again", form)
+	_, _ = c.run(t.Context(), a2a.ContentParts{a2a.NewTextPart("again"), data("7")}, form)
+	same(t, c.field("query"), `"again\n7"`)
 	same(t, c.field("conversation_id"), `"c"`)
 	c.adapter.Abandon(t.Context(), &adapter.Turn{Session: "session", Memory: c.memory})
 	same(t, c.lines()[1], "POST /v1/chat-messages/t/stop")
@@ -179,6 +189,10 @@ func TestDifyExample(t *testing.T) {
 		{"a failure after message_end", sse(started, `{"event":"message_end"}`, `{"event":"workflow_finished","data":{"status":"failed"}}`), "failed: agent"},
 		{"a chatflow cut after message_end", sse(started, `{"event":"message_end"}`), "failed: cut_short"},
 	})
+}
+
+func TestTheTutorialsErrorNeedsNoTrace(t *testing.T) {
+	same(t, converse(t, example(t, "travel/mapping")).say("hi", sse(`error|{}`, `done|{}`)), "failed: agent")
 }
 
 func TestN8nExample(t *testing.T) {

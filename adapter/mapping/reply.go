@@ -67,7 +67,7 @@ func jsonValues(body io.Reader, yield func(event, error) bool) {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			err = fmt.Errorf("the reply is not JSON at byte %d", syntax.Offset)
 		} else if err != nil && limited.N <= 0 {
-			err = fmt.Errorf("a JSON value is larger than %d bytes", native.MaxReplyBytes)
+			err = tooLarge("a JSON value is larger than %d bytes", native.MaxReplyBytes)
 		}
 		if errors.Is(err, io.EOF) || !yield(event{data: string(value)}, err) || err != nil {
 			return

@@ -19,19 +19,29 @@ request:
   path: /ask/${ $text }?q=${ $text }&fixed=1
   headers: {X-Text: "${ $text }"}
   body: {whole: "${ $text }", within: "<${ $text }>"}`)
-	const text = `a/../b?c=d&e#f+ ", "x": ${ $session }\`
+	const text = `a..b?c=d&e#f+ ", "x": ${ $session }\`
 	same(t, c.say(text), "hi")
-	const escaped = `a%2F..%2Fb%3Fc%3Dd%26e%23f%2B%20%22%2C%20%22x%22%3A%20%24%7B%20%24session%20%7D%5C`
+	const escaped = `a..b%3Fc%3Dd%26e%23f%2B%20%22%2C%20%22x%22%3A%20%24%7B%20%24session%20%7D%5C`
 	same(t, c.lines(), []string{"POST /ask/" + escaped + "?q=" + escaped + "&fixed=1"})
 	same(t, c.got()[0].header.Get("X-Text"), text)
-	const quoted = `a/../b?c=d&e#f+ \", \"x\": ${ $session }\\`
+	const quoted = `a..b?c=d&e#f+ \", \"x\": ${ $session }\\`
 	same(t, c.got()[0].body, `{"whole":"`+quoted+`","within":"<`+quoted+`>"}`)
 
-	for _, text := range []string{"..", ".", "", "a\r\nX-Admin: 1"} {
+	for _, text := range []string{"..", ".", "", "a/admin", "a\r\nX-Admin: 1"} {
 		_, err := c.run(t.Context(), a2a.ContentParts{a2a.NewTextPart(text)})
 		if failure, _ := errors.AsType[*adapter.Error](err); failure == nil || !failure.NotSent || len(c.got()) > 0 {
 			t.Errorf("%q gave %v, and the agent got %v", text, err, c.lines())
 		}
+	}
+}
+
+// net/http repeats such requests by itself when a connection that it reused breaks.
+func TestATurnIsNeverSentTwice(t *testing.T) {
+	for _, request := range []string{`{method: GET, path: "/?q=${ $text }"}`, `{headers: {Idempotency-Key: "${ $id }"}}`} {
+		c := converse(t, someRules+"request: "+request)
+		same(t, c.say("a/b"), "hi")
+		same(t, c.say("pay", cut(whole(""))), "failed: connection")
+		same(t, len(c.got()), 1)
 	}
 }
 
@@ -42,7 +52,6 @@ func TestBodies(t *testing.T) {
 		`{body: {a: 1, ...: "${ {a: 2, b: 2} }", b: 3}}`:                                       `{"a":2,"b":3}`,
 		`{body: '${ "}" + "${" } and ${ {a: 1}.a }'}`:                                          `"}${ and 1"`,
 		`{body: "${ .messageId, empty }"}`:                                                     `"message"`,
-		`{body: "${ $ENV }"}`:                                                                  `{}`,
 		`{headers: {content-type: text/plain}, body: "${ $text }"}`:                            `a&b=c`,
 		`{headers: {Content-Type: application/x-www-form-urlencoded}, body: {q: "${$text}"}}`:  `q=a%26b%3Dc`,
 	} {

@@ -17,7 +17,6 @@ type rule struct {
 	steps  []step
 	hangUp bool
 
-	ends      bool
 	remembers []string
 }
 
@@ -52,7 +51,6 @@ func (l *loader) rule(node *yaml.Node) *rule {
 	}
 	l.object(node, known)
 
-	r.ends = r.find("end") >= 0
 	switch at := r.find("milestone"); {
 	case at >= 0:
 		milestone := object{{"name", r.steps[at].line, r.steps[at].value}}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -49,25 +50,27 @@ func TestActions(t *testing.T) {
 			sse(`{"data":{"n":12345678901234567890}}`, `{"file":{"name":"a","bytes":"aGk="}}`, `{"file":{"url":"https://example.com/b","media_type":"a/b"}}`, `{"file":{"name":"none"}}`, end),
 			`[{"data":{"n":12345678901234567890}},{"raw":"aGk=","filename":"a"},{"url":"https://example.com/b","mediaType":"a/b"}]`, nil,
 		},
-		"a direct message":            {whole(`{"message":"hi","end":true}`), "message: hi", nil},
-		"a rejection":                 {whole(`{"reject":"no","end":true}`), "rejected: no", nil},
-		"a pause, then success":       {sse(`{"question":"Sure?"}`, `{"question":false}`, end), "asks: Sure?", nil},
-		"a pause, then failure":       {sse(`{"question":"Sure?"}`, `{"fail":true}`, end), "failed: agent", nil},
-		"a failure, then success":     {sse(`{"fail":{"code":1}}`, end), "failed: agent", nil},
-		"success, then a failure":     {sse(end, `{"fail":"late"}`), "failed: agent", nil},
-		"text beside a failure":       {sse(`{"delta":"password=hunter2","fail":true}`), "failed: agent", nil},
-		"empty errors":                {sse(`{"fail":""}`, `{"fail":false}`, `{"fail":null}`, end), "", nil},
-		"a stream closed early":       {sse(`{"delta":"a"}`), "failed: cut_short", []string{"+a"}},
-		"a pause closed early":        {sse(`{"question":"Sure?"}`), "failed: cut_short", nil},
-		"a dropped connection":        {cut(sse(`{"delta":"a"}`)), "failed: reply", []string{"+a"}},
-		"half a value":                {ndjson("application/json", end, `{"delta":`), "failed: reply", nil},
-		"a garbled event":             {sse(`{"delta":"a`, end), "failed: mapping", nil},
-		"an object for text":          {sse(`{"delta":{}}`, end), "failed: mapping", nil},
-		"a stream that stays open":    {held(sse(`{"text":"a","end":true,"bye":true}`)), "a", []string{"=a"}},
-		"an error with a rule":        {reply(401, "", `{"url":"/login"}`), "wants: Sign in at /login", nil},
-		"an error that holds an end":  {reply(500, "application/json", `{"text":"a","end":true}`), "failed: status", nil},
-		"a value past the size limit": {ndjson("application/json", `"`+strings.Repeat("a", 17<<20)+`"`), "failed: reply", nil},
-		"too many parts":              {sse(slices.Repeat([]string{`{"data":1}`}, 1001)...), "failed: mapping", nil},
+		"a direct message":                   {whole(`{"message":"hi","end":true}`), "message: hi", nil},
+		"a rejection":                        {whole(`{"reject":"no","end":true}`), "rejected: no", nil},
+		"a pause, then success":              {sse(`{"question":"Sure?"}`, `{"question":false}`, end), "asks: Sure?", nil},
+		"a pause, then failure":              {sse(`{"question":"Sure?"}`, `{"fail":true}`, end), "failed: agent", nil},
+		"a failure, then success":            {sse(`{"fail":{"code":1}}`, end), "failed: agent", nil},
+		"success, then a failure":            {sse(end, `{"fail":"late"}`), "failed: agent", nil},
+		"text beside a failure":              {sse(`{"delta":"password=hunter2","fail":true}`), "failed: agent", nil},
+		"empty errors":                       {sse(`{"fail":""}`, `{"fail":false}`, `{"fail":null}`, end), "", nil},
+		"a stream closed early":              {sse(`{"delta":"a"}`), "failed: cut_short", []string{"+a"}},
+		"a pause closed early":               {sse(`{"question":"Sure?"}`), "failed: cut_short", nil},
+		"a dropped connection":               {cut(sse(`{"delta":"a"}`)), "failed: reply", []string{"+a"}},
+		"half a value":                       {ndjson("application/json", end, `{"delta":`), "failed: reply", nil},
+		"a garbled event":                    {sse(`{"delta":"a`, end), "failed: mapping", nil},
+		"an object for text":                 {sse(`{"delta":{}}`, end), "failed: mapping", nil},
+		"a stream that stays open":           {held(sse(`{"text":"a","end":true,"bye":true}`)), "a", []string{"=a"}},
+		"an error with a rule":               {reply(401, "", `{"url":"/login"}`), "wants: Sign in at /login", nil},
+		"an error that holds an end":         {reply(500, "application/json", `{"text":"a","end":true}`), "failed: status", nil},
+		"a value past the size limit":        {ndjson("application/json", `"`+strings.Repeat("a", 17<<20)+`"`), "failed: too_large", nil},
+		"an event past the size limit":       {sse(strings.Repeat("a", 17<<20)), "failed: too_large", nil},
+		"too many parts":                     {sse(slices.Repeat([]string{`{"data":1}`}, 1001)...), "failed: too_large", nil},
+		"an error that its rule cannot read": {reply(401, "", `{}`), "failed: cut_short", nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := converse(t, everyAction)
@@ -85,6 +88,33 @@ func TestAMappingWithNoEnd(t *testing.T) {
 	c = converse(t, "request: {format: sse}\nrules: {event: token, delta: '${ $raw }'}")
 	same(t, c.say("hi", reply(200, "text/plain", "event: token\ndata: null\n\nevent: other\ndata: x\n\nevent: token\ndata:  \"1.0\"\n\n")), `null "1.0"`)
 	same(t, c.say("hi", cut(sse("token|a"))), "failed: reply")
+	same(t, c.say("hi", sse("token|caf\xe9")), "caf\ufffd") // gRPC carries only UTF-8.
+}
+
+func TestOneCallsEndDoesNotVouchForTheNext(t *testing.T) {
+	c := converse(t, `
+request: [{path: /thread}, {path: /run}, {path: /ack, rules: []}]
+rules: [{delta: "${ .delta }", end: "${ .end }"}, {status: 409, end: true}]`)
+	for _, first := range []http.HandlerFunc{whole(`{"end":true}`), reply(409, "", "")} {
+		same(t, c.say("hi", first, sse(`{"delta":"a"}`)), "failed: cut_short")
+		same(t, c.say("hi", first, sse(`{"delta":"a","end":true}`)), "a")
+	}
+}
+
+func TestWhatATurnKeepsIsBounded(t *testing.T) {
+	c := converse(t, someRequest+`rules: {text: hi, set: {all: "${ [$run.all, $run.all, .] }"}}`)
+	same(t, c.say("hi", sse(slices.Repeat([]string{strings.Repeat("a", 1000)}, 17)...)), "failed: mapping")
+}
+
+// gojq's del writes to every object below it, and a map that two turns write ends the process.
+func TestTurnsShareNoValues(t *testing.T) {
+	c := converse(t, someRequest+`vars: {a: b}
+rules: {text: '${ [range(2000) | {vars: $vars, fixed: {c: 1}, x: .} | del(.x)] | length }'}`)
+	var turns sync.WaitGroup
+	for range 8 {
+		turns.Go(func() { same(t, summary(c.adapter.Run(t.Context(), &adapter.Turn{}, nil)), "2000") })
+	}
+	turns.Wait()
 }
 
 func TestErrorsKeepContentOutOfTheLog(t *testing.T) {

@@ -1,12 +1,14 @@
 package mapping
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"net/http"
+	"slices"
 	"sync"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
@@ -57,30 +59,23 @@ func (r *run) openSession(ctx context.Context) error {
 	return err
 }
 
-// converse makes the turn's calls, and judges whether they gave a whole answer.
-func (r *run) converse(turn context.Context, calls []*call) error {
-	err := r.withStop(turn, func(ctx context.Context) error {
-		for _, c := range calls {
-			if err := turn.Err(); err != nil {
-				return err
-			} else if err := r.exchange(ctx, c); err != nil {
-				return err
-			}
+// converse makes the turn's calls, and judges whether they gave a whole answer. A call
+// that is under way lasts as long as wire does, but none begins after the turn has ended.
+func (r *run) converse(turn, wire context.Context, calls []*call) error {
+	for _, c := range calls {
+		if err := turn.Err(); err != nil {
+			return err
+		} else if err := r.exchange(wire, c); err != nil {
+			return err
 		}
-		switch {
-		case !r.ended && r.needsEnd(calls):
-			return &adapter.Error{Kind: "cut_short", Err: errors.New("the reply stopped before any rule saw its end")}
-		case !r.ended && !r.answered:
-			return &adapter.Error{Kind: "no_answer", Err: errors.New("no rule found an answer in the reply")}
-		}
-		return nil
-	})
-	if err == nil {
-		return nil
 	}
-	failure := asFailure(err)
-	failure.NotSent, failure.RequestID = !r.reached, cmp.Or(failure.RequestID, r.turn.ID)
-	return failure
+	switch {
+	case !r.ended && slices.ContainsFunc(calls, r.needsEnd):
+		return &adapter.Error{Kind: "cut_short", Err: errors.New("the reply stopped before any rule saw its end")}
+	case !r.ended && !r.answered:
+		return &adapter.Error{Kind: "no_answer", Err: errors.New("no rule found an answer in the reply")}
+	}
+	return nil
 }
 
 // prepare returns false for a call whose condition does not hold.
@@ -106,7 +101,11 @@ func (r *run) exchange(ctx context.Context, c *call) error {
 	}
 	watcher := tap.From(ctx)
 	watcher.Sent(request.Method, request.Path, request.Body)
-	response, err := r.client.Do(ctx, request)
+	client := r.client
+	if request.Method == http.MethodGet || request.Body == nil {
+		client, request.Last = r.fresh, true
+	}
+	response, err := client.Do(ctx, request)
 	if err != nil {
 		return r.refused(c, asFailure(err))
 	}
@@ -114,13 +113,15 @@ func (r *run) exchange(ctx context.Context, c *call) error {
 
 	format := cmp.Or(c.format, formatOf(response))
 	r.reached, r.streaming = true, format == formatSSE || format != formatText && response.ContentLength < 0
-	rules := r.rulesFor(c)
+	r.ended = r.ended && !r.needsEnd(c) // An earlier call's end says nothing of this reply.
 	for e, err := range events(response, format) {
-		if err != nil {
-			return asFailure(err)
+		if errors.Is(err, bufio.ErrTooLong) {
+			return tooLarge("an event is larger than %d bytes", native.MaxReplyBytes)
+		} else if err != nil {
+			return err
 		}
 		watcher.Received(e.name, e.data)
-		if hangUp, err := r.apply(rules, e); hangUp || err != nil {
+		if hangUp, err := r.apply(r.rulesFor(c), e); hangUp || err != nil {
 			return err
 		}
 	}
@@ -137,10 +138,11 @@ func (r *run) refused(c *call, failure *adapter.Error) error {
 	if _, err := r.apply(r.rulesFor(c), event{data: failure.Body, status: failure.Status}); err != nil {
 		return err
 	}
-	if r.ended {
-		return nil
+	if !r.ended {
+		return failure
 	}
-	return failure
+	r.ended = r.answered // An error is never an answer by itself.
+	return nil
 }
 
 // apply runs every rule that matches the event, and then shows callers what came of it.
@@ -204,8 +206,6 @@ func asFailure(err error) *adapter.Error {
 	return &adapter.Error{Kind: "reply", Err: err}
 }
 
-func notSent(err error) error {
-	failure := asFailure(err)
-	failure.NotSent = true
-	return failure
+func tooLarge(format string, args ...any) error {
+	return &adapter.Error{Kind: adapter.TooLarge, Err: fmt.Errorf(format, args...)}
 }

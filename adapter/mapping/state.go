@@ -6,12 +6,10 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 )
 
-// change updates a copy of $run or $memory, since an earlier value may hold the original.
+// change updates $run or $memory, and tells a stop call that is waiting for a value.
 func (r *run) change(variable string, update func(map[string]any)) {
-	before, _ := r.variables[variable].(map[string]any)
-	after := maps.Clone(before)
-	update(after)
-	r.variables[variable] = after
+	values, _ := r.variables[variable].(map[string]any)
+	update(values)
 	select {
 	case r.changed <- struct{}{}:
 	default:

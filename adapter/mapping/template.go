@@ -92,7 +92,7 @@ func single(t template, line int, s scope) (any, error) {
 func asText(value any) (text string, ok bool) {
 	switch value := value.(type) {
 	case string:
-		return value, true
+		return strings.ToValidUTF8(value, "\uFFFD"), true // gRPC refuses any other text.
 	case nil, []any, map[string]any:
 		return "", false
 	default:

@@ -4,7 +4,7 @@
 request:
   path: /v1/chat-messages
   body:
-    query: ${ $text }
+    query: ${ $content }
     inputs: {}
     user: ${ $session }
     response_mode: streaming

@@ -73,12 +73,12 @@ rules:
     milestone: tool.${ .toolCallName }
 
   - event: [TEXT_MESSAGE_START, TEXT_MESSAGE_CHUNK]
-    when: .role // "assistant" | . != "assistant"
     set:
-      hidden: ${ .messageId }
+      open: ${ .messageId }
+      hidden: ${ select(.role // "assistant" | . != "assistant").messageId }
 
   - event: [TEXT_MESSAGE_CONTENT, TEXT_MESSAGE_CHUNK]
-    when: (.delta // "") != "" and (.messageId // $run.message // "") != $run.hidden
+    when: (.delta // "") != "" and (.messageId // $run.open // "") != $run.hidden
     delta: ${ if $answer != "" and .messageId and .messageId != $run.message then "\n\n" else "" end + .delta }
     set:
       message: ${ .messageId }
@@ -93,12 +93,14 @@ rules:
     set:
       state: ${ .snapshot | if type == "object" then del(.messages) end }
 
-  # JSON Patch.
+  # JSON Patch. A far index, or copies of copies, could fill all memory from a few bytes.
   - event: STATE_DELTA
     set:
       state: |-
         ${ def at($pointer): . as $state | reduce ($pointer | split("/")[1:][] | gsub("~1"; "/") | gsub("~0"; "~")) as $key
-             ([]; . as $path | . + [$state | getpath($path) | if type != "array" then $key elif $key == "-" then length else $key | tonumber end]);
+             ([]; . as $path | . + [$state | getpath($path)
+               | if type != "array" then $key elif $key == "-" then length
+                 elif ($key | tonumber) <= length then $key | tonumber else error("no such index") end]);
            def put($path; $value): if $path[-1] | type == "number"
              then setpath($path[:-1]; getpath($path[:-1]) | .[:$path[-1]] + [$value] + .[$path[-1]:]) else setpath($path; $value) end;
            reduce .delta[] as $patch ($run.state // $memory.state // {};
@@ -106,6 +108,7 @@ rules:
              elif $patch.op == "replace" then setpath(at($patch.path); $patch.value)
              elif $patch.op == "remove" then delpaths([at($patch.path)])
              elif $patch.op == "copy" then put(at($patch.path); getpath(at($patch.from)))
+               | if tojson | length > 4194304 then error("the state is too large") end
              elif $patch.op == "move" then getpath(at($patch.from)) as $value | delpaths([at($patch.from)]) | put(at($patch.path); $value)
              end) }
 
@@ -135,7 +138,7 @@ rules:
     when: .outcome.type == "interrupt" or $run.asked
     remember:
       questions: |-
-        ${ .outcome.interrupts // [{}] | map(.message // (
+        ${ (.outcome.interrupts | select(length > 0)) // [{}] | map(.message // (
              $run.asked // .metadata.langgraph.raw // .reason // ""
              | strings // first(objects | .question, .message, .prompt | strings) // tojson)) }
     question: ${ $memory.questions[] }

@@ -32,7 +32,8 @@ rules:
   - fail: ${ .error }
 
   # A server that ignores "stream" sends one whole message in place of deltas.
-  - delta: ${ .choices[0] | .delta // .message | .content }
+  - delta: ${ .choices[0].delta.content }
+    text: ${ .choices[0] | select(.delta == null).message.content }
 
   - when: .choices[0] | .delta // .message | .refusal // "" | . != ""
     delta: ${ .choices[0] | .delta // .message | .refusal }

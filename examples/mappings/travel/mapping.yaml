@@ -23,7 +23,7 @@ rules:
   - event: step
     milestone: ${ .name }
   - event: error
-    fail: ${ .trace }
+    fail: ${ .trace // true }
   - event: done
     end: true
   - event: confirm
