@@ -128,10 +128,14 @@ func (k *checker) send(ctx context.Context, text string) error {
 		k.printer.became(event)
 	})
 	if err != nil {
-		if failure, ok := errors.AsType[*adapter.Error](err); ok && failure.Kind == "status" {
+		status := "status failed"
+		switch failure, ok := errors.AsType[*adapter.Error](err); {
+		case ok && failure.NotSent && k.paused:
+			status = "status unchanged: the answer was not sent, and may be given again"
+		case ok && failure.Kind == "status":
 			k.printer.Received(fmt.Sprint("HTTP ", failure.Status), failure.Body)
 		}
-		k.printer.finish("status failed")
+		k.printer.finish(status)
 		return k.explain(ctx, cmp.Or(limited.Err(), err))
 	}
 	k.paused = answer.State == a2a.TaskStateInputRequired || answer.State == a2a.TaskStateAuthRequired

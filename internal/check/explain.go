@@ -40,7 +40,7 @@ func (k *checker) advise(ctx context.Context, err error, failure *adapter.Error)
 	case isNetwork && dial.Op == "dial":
 		return fmt.Sprintf("Nothing answers at %s. Start the agent, or set A2A_AGENT_URL to where it listens.", k.config.AgentURL)
 	case errors.Is(err, context.DeadlineExceeded):
-		return "The agent took too long. A2A_TASK_TIMEOUT_SECONDS limits a turn; if the agent keeps its stream open after answering, give the mapping's last rule hang_up: true."
+		return "The agent took too long. A2A_TASK_TIMEOUT_SECONDS limits a turn; if the agent keeps its stream open after answering, give the rule that ends it hang_up: true."
 	case badCertificate:
 		return "The agent's certificate is not trusted. Name its CA in SSL_CERT_FILE, and use the certificate's host in A2A_AGENT_URL."
 	case failure.Kind == "connection":
@@ -62,6 +62,7 @@ func (k *checker) advise(ctx context.Context, err error, failure *adapter.Error)
 
 // adviseOnFit is for an agent that answers, but not as the adapter expects.
 func (k *checker) adviseOnFit(failure *adapter.Error) string {
+	const wholeStream = "If a stream was read as one event, set the call's format."
 	switch {
 	case failure.Kind == "agent":
 		return `Callers would read only "Agent processing failed".`
@@ -72,11 +73,11 @@ func (k *checker) adviseOnFit(failure *adapter.Error) string {
 	case failure.Status/100 == 4:
 		return "The agent refused the request shown above. Change its body in the mapping, or a mapping's vars with A2A_MAPPING_VARS."
 	case failure.Kind == "mapping":
-		return "That line of the mapping does not fit the value it met. A rule's when can keep it from events of another shape."
+		return "That line of the mapping does not fit the value it met. A rule's when can keep it from events of another shape. " + wholeStream
 	case failure.Kind == "no_answer":
 		return "Point a rule's text or delta at the field that holds the answer; --full shows the native events whole."
 	case failure.Kind == "cut_short":
-		return "If the reply above is whole, make the rule with end match its last event. If it is a stream read as one event, set the call's format."
+		return "If the reply above is whole, make the rule with end match its last event; a name inside the JSON needs event_name. " + wholeStream
 	case failure.Kind == "reply":
 		return "The reply broke off, or is not what its Content-Type says. A mapping can name the real format."
 	default:

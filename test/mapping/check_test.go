@@ -1,11 +1,14 @@
 package mapping_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2a-sidecar/a2a-sidecar/test/harness"
 	"github.com/a2a-sidecar/a2a-sidecar/test/scripted"
@@ -86,9 +89,21 @@ func TestCheckSaysWhatToMend(t *testing.T) {
 		{streaming(t, `{"result":"42"}`), simple, "Point a rule's text"},
 		{streaming(t, `[1]`), simple, "line 7: the expression failed\nDetail: expected an object"},
 		{streaming(t, `{"choices":[]}`), "openai", "make the rule with end match"},
+		{serve(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "{}\n{}\n") }), simple, "set the call's format"},
 	} {
 		harness.ExpectWords(t, command(t, 1, "check", "--agent-url", test.url, "--adapter", test.adapter, "--send", "hi"), test.want)
 	}
+}
+
+func TestCheckShowsThatAnUnsentAnswerLeavesTheTaskPaused(t *testing.T) {
+	mapping := save(t, "request: {}\nresume: {path: '/${ $text }'}\nrules: {question: 'Which?'}")
+	url := streaming(t, `{}`)
+	expectRows(t, command(t, 1, "check", "--agent-url", url, "--adapter", mapping, "--send", "hi", "--send", "a/b"), `status unchanged`)
+
+	s := harness.Start(t, url, harness.Env{"A2A_ADAPTER": mapping})
+	paused := s.Send("hi")
+	_ = s.Call("SendMessage", &a2a.SendMessageRequest{Message: harness.Message("a/b", harness.To(paused))}, new(json.RawMessage))
+	harness.Expect(t, s.Get(paused.ID), a2a.TaskStateInputRequired, "Which?")
 }
 
 func TestCheckPrintsNoCredentials(t *testing.T) {
