@@ -51,6 +51,8 @@ func (d *resolver) lookupHost(context.Context, string) ([]string, error) {
 
 const first, second, third = "127.0.0.1", "127.0.0.2", "127.0.0.3"
 
+const maxBytesInFlight = 256 << 10
+
 type service struct {
 	*testing.T
 	port string
@@ -81,7 +83,7 @@ func (s service) start(host string, dns *resolver) replica {
 	stored := local.Memory(1 << 20)
 	engine := task.New(task.Options{
 		Node: node.New(), Adapter: silentAgent{}, Store: stored, TaskMode: true,
-		Timeout: time.Minute, Retention: time.Hour, PausedRetention: time.Hour, Dedupe: time.Hour, MaxTurns: 10,
+		Timeout: time.Minute, Retention: time.Hour, PausedRetention: time.Hour, Dedupe: time.Hour, MaxTurns: 10, MaxTurnBytes: maxBytesInFlight,
 	})
 	router, err := New(engine, Options{
 		Peers: []string{"peers.test:" + s.port}, LookupHost: dns.lookupHost, Secret: "a secret for the tests alone",

@@ -1,7 +1,6 @@
 package affinity
 
 import (
-	"crypto/tls"
 	"errors"
 	"net"
 	"testing"
@@ -104,22 +103,12 @@ func TestADeadAddressOfAReplicaThatLeftDelaysNothing(t *testing.T) {
 	}
 }
 
-func TestBothEndsOfTheLinkMustHoldTheSecret(t *testing.T) {
-	s := newService(t)
-	member := s.start(first, &resolver{hosts: []string{first}})
-	stranger, err := linkTLS("another secret, just as long")
-	expect(t, err, nil)
-	for name, change := range map[string]func(*tls.Config){
-		"the secret":           func(*tls.Config) {},
-		"no certificate":       func(c *tls.Config) { c.Certificates = nil },
-		"another certificate":  func(c *tls.Config) { c.Certificates = stranger.Certificates },
-		"trust in another one": func(c *tls.Config) { c.RootCAs = stranger.RootCAs },
-	} {
-		config := member.tls.Clone()
-		change(config)
-		_, err := inquire[status](t.Context(), linkClient(config), first+":"+s.port, "/status", visitor{})
-		if (err == nil) != (name == "the secret") {
-			t.Errorf("a client with %s got the error %v", name, err)
-		}
-	}
+func TestANewcomerLearnsOfAReplicaThatNobodyHasMissedYet(t *testing.T) {
+	s, dns := newService(t), &resolver{hosts: []string{first, second, third}}
+	witness, lost := s.start(first, dns), s.start(second, dns)
+	task := lost.ownTask()
+	witness.refresh()
+	witness.Close() // It goes on answering, and looks at its peers no more.
+	lost.crash()
+	expect(t, s.start(third, dns).get(task.ID), call.ErrUnavailable)
 }

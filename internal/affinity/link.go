@@ -58,14 +58,17 @@ func linkTLS(secret string) (*tls.Config, error) {
 	}, nil
 }
 
-// linkHealth finds a connection whose other end vanished without a word.
-var linkHealth = http.HTTP2Config{SendPingTimeout: 5 * time.Second, PingTimeout: 5 * time.Second, MaxConcurrentStreams: 4096}
+var linkHTTP2 = http.HTTP2Config{
+	SendPingTimeout: 5 * time.Second, PingTimeout: 5 * time.Second, // The other end may vanish without a word.
+	MaxConcurrentStreams:      4096,
+	MaxReceiveBufferPerStream: 128 << 10, // A slow reader's backlog belongs with the owner, where readers share it.
+}
 
 func linkClient(config *tls.Config) *http.Client {
 	return &http.Client{Transport: &http.Transport{
 		DialContext:     (&net.Dialer{Timeout: probeTimeout}).DialContext,
 		TLSClientConfig: config.Clone(), TLSHandshakeTimeout: 2 * probeTimeout,
-		ForceAttemptHTTP2: true, HTTP2: &linkHealth, IdleConnTimeout: time.Minute, DisableCompression: true,
+		ForceAttemptHTTP2: true, HTTP2: &linkHTTP2, IdleConnTimeout: time.Minute, DisableCompression: true,
 	}}
 }
 

@@ -173,7 +173,7 @@ func (r *Router) probe(address string, old *view) peer {
 func learnOfStrangers(peers []peer) {
 	for i, silent := range peers {
 		for _, other := range peers {
-			if held := other.Misses[silent.address]; silent.Instance == "" && other.failure == nil && len(held) > 0 {
+			if held := other.HeldAt[silent.address]; silent.Instance == "" && other.failure == nil && len(held) > 0 {
 				peers[i].Holds = held
 			}
 		}

@@ -22,6 +22,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/store/local"
@@ -55,6 +56,8 @@ type Router struct {
 	instance string
 	tls      *tls.Config
 	client   *http.Client
+	// inFlight counts the bytes of the large calls that peers have forwarded here.
+	inFlight *semaphore.Weighted
 
 	view       atomic.Pointer[view]
 	refreshing sync.Mutex
@@ -81,6 +84,7 @@ func New(engine *task.Engine, options Options) (*Router, error) {
 		return nil, err
 	}
 	r := &Router{Options: options, engine: engine, instance: uuid.NewString(), tls: config, client: linkClient(config)}
+	r.inFlight = semaphore.NewWeighted(int64(engine.MaxTurnBytes))
 	r.placed, _ = lru.New[string, string](rememberedPlacements)
 	r.alive, r.stop = context.WithCancel(context.Background())
 	return r, nil

@@ -15,6 +15,8 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
 
+var errInFlight = call.Errorf(call.ErrOverloaded, "too many large requests are under way (A2A_MAX_BYTES_IN_FLIGHT)")
+
 // Server returns the peer listener's server, to be run with ServeTLS. Its callers have
 // proved that they hold the secret, so what they say of a principal is believed.
 func (r *Router) Server() *http.Server {
@@ -29,7 +31,7 @@ func (r *Router) Server() *http.Server {
 	mux.Handle("POST /adopt", answering(r.adopt))
 	mux.HandleFunc("POST /call/{method}", r.serveCall)
 	return &http.Server{
-		Handler: mux, TLSConfig: r.tls.Clone(), HTTP2: &linkHealth, ReadHeaderTimeout: 5 * probeTimeout,
+		Handler: mux, TLSConfig: r.tls.Clone(), HTTP2: &linkHTTP2, ReadHeaderTimeout: 5 * probeTimeout,
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 	}
 }
@@ -46,6 +48,16 @@ func answering[Request, Result any](serve func(context.Context, Request) (Result
 }
 
 func (r *Router) serveCall(w http.ResponseWriter, request *http.Request) {
+	// Each peer bounds its own large requests, but all of them may be bound for this replica.
+	if request.ContentLength > task.SmallBytes {
+		share := min(request.ContentLength, int64(r.engine.MaxTurnBytes))
+		if !r.inFlight.TryAcquire(share) {
+			telemetry.Refusals.WithLabelValues("bytes_in_flight").Inc()
+			writeFrames(w, call.Failed[any](errInFlight), false)
+			return
+		}
+		defer r.inFlight.Release(share)
+	}
 	var sent forwarded[json.RawMessage]
 	method := call.Named(request.PathValue("method"))
 	if err := decodeBody(request, &sent); err != nil || method == nil || sent.Caller == nil {

@@ -26,9 +26,9 @@ type status struct {
 	// Holds lists the node ids that the replica answers for: its own, and those whose
 	// tasks it has adopted. It is empty once the replica has handed everything over.
 	Holds []string `json:"holds"`
-	// Knows lists the instances in its view, and Misses what the silent ones hold, by address.
+	// Knows lists the instances in its view, and HeldAt what each address there holds.
 	Knows  []string            `json:"knows"`
-	Misses map[string][]string `json:"misses,omitempty"`
+	HeldAt map[string][]string `json:"heldAt,omitempty"`
 }
 
 func (s status) holds(nodes ...string) bool {
@@ -42,13 +42,11 @@ func (r *Router) status(_ context.Context, asker visitor) (own status, err error
 	if asker.Instance != r.instance && asker.Fitness != draining {
 		r.visited.Store(new(time.Now()))
 	}
-	own = status{Node: r.engine.Node, Instance: r.instance, Port: r.Port, Fitness: r.fitness(), Misses: map[string][]string{}}
+	own = status{Node: r.engine.Node, Instance: r.instance, Port: r.Port, Fitness: r.fitness(), HeldAt: map[string][]string{}}
 	if seen := r.view.Load(); seen != nil {
 		for _, p := range seen.others {
 			own.Knows = append(own.Knows, p.Instance)
-			if p.failure != nil && len(p.Holds) > 0 {
-				own.Misses[p.address] = p.Holds
-			}
+			own.HeldAt[p.address] = p.Holds
 		}
 	}
 	if r.Local != nil {
