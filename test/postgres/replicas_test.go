@@ -126,7 +126,7 @@ func TestALongOutageFailsNoLivingTask(t *testing.T) {
 	late, early := all[0], all[1]
 	task := late.Stream("hold on").UntilMilestone("workflow.started").Task
 	late.Signal(syscall.SIGSTOP)
-	number(t, server, "UPDATE a2a_leases SET since = since - interval '1 hour', renewed = renewed - interval '1 minute' RETURNING 1")
+	execute(t, server, "UPDATE a2a_leases SET since = since - interval '1 hour', renewed = renewed - interval '1 minute'")
 	harness.Eventually(t, "the first replica has been back for a while", func() bool {
 		return number(t, server, "SELECT count(*) FROM a2a_leases WHERE renewed > now() - interval '10 seconds' AND renewed > since") > 0
 	})

@@ -5,6 +5,7 @@ package postgres
 
 import (
 	"errors"
+	"fmt"
 	"sync"
 	"testing"
 	"time"
@@ -25,16 +26,29 @@ func settings(server *harness.Postgres) harness.Env {
 	return harness.Env{"A2A_STORE": server.URL, "A2A_STORE_SCOPE": "orders"}
 }
 
-// number runs a statement that gives one number.
-func number(t *testing.T, server *harness.Postgres, sql string) (result int) {
+const countConnections = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'a2a-sidecar'"
+
+// execute runs a statement, and scans its first row into the targets.
+func execute(t *testing.T, server *harness.Postgres, sql string, targets ...any) {
 	t.Helper()
 	connection, err := pgx.Connect(t.Context(), server.URL)
-	if err == nil {
-		err = errors.Join(connection.QueryRow(t.Context(), sql).Scan(&result), connection.Close(t.Context()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer connection.Close(t.Context())
+	if len(targets) == 0 {
+		_, err = connection.Exec(t.Context(), sql)
+	} else {
+		err = connection.QueryRow(t.Context(), sql).Scan(targets...)
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+func number(t *testing.T, server *harness.Postgres, sql string) (result int) {
+	t.Helper()
+	execute(t, server, sql, &result)
 	return result
 }
 
@@ -96,7 +110,7 @@ func TestANewerFormatIsRefusedAndLeftAlone(t *testing.T) {
 	_, sidecar := harness.Pair(t, settings(server))
 	sidecar.Send("hi")
 	sidecar.Stop()
-	number(t, server, "UPDATE a2a_format SET version = 99 RETURNING version")
+	execute(t, server, "UPDATE a2a_format SET version = 99")
 
 	harness.ExpectWords(t, harness.Refused(t, settings(server)), "A2A_STORE", "format 99", "newer release")
 	if format, tasks := number(t, server, "SELECT version FROM a2a_format"), number(t, server, "SELECT count(*) FROM a2a_tasks"); format != 99 || tasks != 1 {
@@ -117,7 +131,65 @@ func TestABusyReplicaUsesFewConnections(t *testing.T) {
 		})
 	}
 	sending.Wait()
-	if used := number(t, server, "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'a2a-sidecar'"); used < 1 || used > 4 {
+	if used := number(t, server, countConnections); used < 1 || used > 5 {
 		t.Errorf("the sidecar has %d connections", used)
+	}
+}
+
+// Otherwise load alone would have the other replicas fail this one's running tasks.
+func TestALeaseIsRenewedWhileCallsHoldEveryConnection(t *testing.T) {
+	t.Parallel()
+	server := harness.StartPostgres(t)
+	opened, err := postgres.Open(server.URL, "orders", 1<<20)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer opened.Close()
+	blocker, err := pgx.Connect(t.Context(), server.URL)
+	if err == nil {
+		_, err = blocker.Exec(t.Context(), "BEGIN; LOCK a2a_tasks")
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer blocker.Close(t.Context())
+	for range 8 {
+		go func() { _, _ = opened.Task(t.Context(), "any") }()
+	}
+	harness.Eventually(t, "the calls wait", func() bool { return number(t, server, "SELECT count(*) FROM pg_locks WHERE NOT granted") == 4 })
+	execute(t, server, "DELETE FROM a2a_leases")
+	harness.Eventually(t, "the lease is renewed", func() bool { return number(t, server, "SELECT count(*) FROM a2a_leases") == 1 })
+}
+
+// Only measuring the store may read all of it, and that is done once here.
+func TestWorkDoesNotGrowWithTheStore(t *testing.T) {
+	t.Parallel()
+	const tasks, taskBytes = 20_000, 500
+	server, ctx := harness.StartPostgres(t), t.Context()
+	opened, err := postgres.Open(server.URL, "orders", tasks*taskBytes-1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	execute(t, server, fmt.Sprintf(`INSERT INTO a2a_tasks
+		SELECT 'orders', n, 'alice', n::text::bytea, 'TASK_STATE_COMPLETED', now() - n * interval '1 second', 1, NULL, repeat('x', 100)::bytea
+		FROM generate_series(1, %d) n; ANALYZE`, tasks))
+
+	longAgo := time.Now().Add(-24 * time.Hour)
+	for range 10 { // PostgreSQL plans a prepared statement anew after five runs.
+		_, getErr := opened.Task(ctx, "7")
+		_, listErr := opened.List(ctx, store.Query{Owner: "alice", ContextID: "7", Limit: 50})
+		_, busyErr := opened.Unattended(ctx)
+		_, pausedErr := opened.PausedBefore(ctx, longAgo)
+		if err := errors.Join(getErr, listErr, busyErr, pausedErr, opened.Sweep(ctx, longAgo, longAgo)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	_ = opened.Close()
+	harness.Eventually(t, "the connections have reported their reads", func() bool { return number(t, server, countConnections) == 0 })
+	if read := number(t, server, "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables WHERE relname = 'a2a_tasks'"); read < tasks || read > tasks*3/2 {
+		t.Errorf("%d rows were read, of %d", read, tasks)
+	}
+	if oldest, left := number(t, server, "SELECT max(id::int) FROM a2a_tasks"), number(t, server, "SELECT count(*) FROM a2a_tasks"); oldest != left || left != tasks*19/20 {
+		t.Errorf("eviction left %d tasks, and the oldest is number %d", left, oldest)
 	}
 }

@@ -21,7 +21,6 @@ const (
 
 // keepLease renews until the context ends, and logs when the database goes and returns.
 func (s *Store) keepLease(ctx context.Context, failure error) {
-	defer close(s.stopped)
 	for wasAway := false; ctx.Err() == nil; failure = s.renew(ctx) {
 		interval := renewInterval
 		if failure != nil {
@@ -49,7 +48,7 @@ func (s *Store) renew(ctx context.Context) error {
 			return err
 		}
 	}
-	_, err := s.pool.Exec(ctx, `
+	_, err := s.leasePool.Exec(ctx, `
 		INSERT INTO a2a_leases AS lease VALUES ($1, now(), now()) ON CONFLICT (runner) DO UPDATE
 		SET renewed = now(), since = CASE WHEN lease.renewed < now() - $2::interval THEN now() ELSE lease.since END`, s.runner, longestGap)
 	if err == nil {
@@ -78,12 +77,13 @@ func (s *Store) Unattended(ctx context.Context) (map[a2a.TaskID]int64, error) {
 // Close gives up the lease, so that others need not wait for what this process leaves.
 func (s *Store) Close() error {
 	s.stop()
-	<-s.stopped
+	s.renewing.Wait()
 	if s.migrated.Load() {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
-		_, _ = s.pool.Exec(ctx, `DELETE FROM a2a_leases WHERE runner = $1`, s.runner) // Or it lapses.
+		_, _ = s.leasePool.Exec(ctx, `DELETE FROM a2a_leases WHERE runner = $1`, s.runner) // Or it lapses.
 	}
+	s.leasePool.Close()
 	s.pool.Close()
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -31,14 +32,16 @@ var errNotReady = errors.New("the database has not been reached yet")
 
 // Store implements [store.Store] for one scope of a database.
 type Store struct {
-	pool     *pgxpool.Pool
-	scope    string
-	runner   string
-	maxBytes int64
+	pool *pgxpool.Pool
+	// leasePool has one connection, so that no queue of calls makes a living process look dead.
+	leasePool *pgxpool.Pool
+	scope     string
+	runner    string
+	maxBytes  int64
 
 	migrated atomic.Bool
 	stop     context.CancelFunc
-	stopped  chan struct{}
+	renewing sync.WaitGroup
 
 	size     atomic.Int64
 	full     atomic.Bool
@@ -62,15 +65,20 @@ func Open(url, scope string, maxBytes int64) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-
-	ctx, stop := context.WithCancel(context.Background())
-	s := &Store{pool: pool, scope: scope, runner: uuid.NewString(), maxBytes: maxBytes, stop: stop, stopped: make(chan struct{})}
-	if err = s.renew(ctx); errors.Is(err, errNewerFormat) {
-		stop()
+	config = config.Copy()
+	config.MaxConns, config.MinConns, config.MinIdleConns = 1, 0, 0
+	leasePool, err := pgxpool.NewWithConfig(context.Background(), config)
+	if err != nil {
 		pool.Close()
 		return nil, err
 	}
-	go s.keepLease(ctx, err)
+
+	ctx, stop := context.WithCancel(context.Background())
+	s := &Store{pool: pool, leasePool: leasePool, scope: scope, runner: uuid.NewString(), maxBytes: maxBytes, stop: stop}
+	if err = s.renew(ctx); errors.Is(err, errNewerFormat) {
+		return nil, errors.Join(err, s.Close())
+	}
+	s.renewing.Go(func() { s.keepLease(ctx, err) })
 	return s, nil
 }
 
@@ -82,11 +90,11 @@ func (s *Store) query(ctx context.Context, sql string, args ...any) (pgx.Rows, e
 	return s.pool.Query(ctx, sql, append([]any{s.scope}, args...)...)
 }
 
-func (s *Store) queryRow(ctx context.Context, into any, sql string, args ...any) error {
+func (s *Store) queryRow(ctx context.Context, into []any, sql string, args ...any) error {
 	if !s.migrated.Load() {
 		return errNotReady
 	}
-	return s.pool.QueryRow(ctx, sql, append([]any{s.scope}, args...)...).Scan(into)
+	return s.pool.QueryRow(ctx, sql, append([]any{s.scope}, args...)...).Scan(into...)
 }
 
 // Commit takes one round trip: a batch is a transaction of its own.
@@ -189,7 +197,7 @@ func (s *Store) List(ctx context.Context, query store.Query) (page store.Page, e
 	if query.State != a2a.TaskStateUnspecified {
 		where += ` AND state = ` + arg(string(query.State))
 	}
-	if err := s.queryRow(ctx, &page.Total, `SELECT count(*) FROM a2a_tasks WHERE scope = $1 AND `+where, args...); err != nil {
+	if err := s.queryRow(ctx, []any{&page.Total}, `SELECT count(*) FROM a2a_tasks WHERE scope = $1 AND `+where, args...); err != nil {
 		return page, err
 	}
 

@@ -14,15 +14,16 @@ const (
 	measureInterval = 30 * time.Second
 )
 
-// sizes lists what counts toward the cap. A row is taken to cost 400 bytes beside its body.
-const sizes = `
-	SELECT id, NULL AS key, updated, octet_length(body) + 400 AS size, state = ANY($2) AS disposable FROM a2a_tasks WHERE scope = $1
-	UNION ALL SELECT NULL, key, updated, octet_length(value) + 100, true FROM a2a_notes WHERE scope = $1`
+// What a row counts toward the cap.
+const (
+	taskSize = `octet_length(body) + 400`
+	noteSize = `octet_length(value) + 100`
+)
 
 // Sweep skips rows that another replica is deleting, and also keeps the scope within its cap.
 func (s *Store) Sweep(ctx context.Context, finished, notes time.Time) error {
 	for deleted := sweepBatch; deleted >= sweepBatch; {
-		err := s.queryRow(ctx, &deleted, `
+		err := s.queryRow(ctx, []any{&deleted}, `
 			WITH tasks AS (DELETE FROM a2a_tasks WHERE scope = $1 AND id IN (
 				SELECT id FROM a2a_tasks WHERE scope = $1 AND state = ANY($2) AND updated < $3 LIMIT $5 FOR UPDATE SKIP LOCKED) RETURNING 1
 			), notes AS (DELETE FROM a2a_notes WHERE scope = $1 AND key IN (
@@ -40,35 +41,45 @@ func (s *Store) Sweep(ctx context.Context, finished, notes time.Time) error {
 	if _, err := s.pool.Exec(ctx, `DELETE FROM a2a_leases WHERE renewed < now() - $1::interval`, 10*leaseTerm); err != nil {
 		return err
 	}
-	size, err := s.measure(ctx)
-	if err == nil && size > s.maxBytes {
-		if err = s.evict(ctx, size-s.maxBytes+s.maxBytes/20); err == nil { // The extra makes room for a while.
-			size, err = s.measure(ctx)
+	return s.keepWithinCap(ctx)
+}
+
+// keepWithinCap evicts in batches, so that what it has done stays done if its time runs out.
+func (s *Store) keepWithinCap(ctx context.Context) error {
+	var size int64
+	err := s.queryRow(ctx, []any{&size}, `SELECT (SELECT coalesce(sum(`+taskSize+`), 0) FROM a2a_tasks WHERE scope = $1)
+		+ (SELECT coalesce(sum(`+noteSize+`), 0) FROM a2a_notes WHERE scope = $1)`)
+	if err != nil {
+		return err
+	}
+	s.size.Store(size)
+	goal := s.maxBytes - s.maxBytes/20 // The extra makes room for a while.
+	for more := size > s.maxBytes; more; {
+		freed, err := s.evict(ctx, size-goal)
+		if err != nil {
+			return err
 		}
+		size = s.size.Add(-freed)
+		more = freed > 0 && size > goal
 	}
-	if err == nil {
-		s.size.Store(size)
-		s.full.Store(size > s.maxBytes)
-		telemetry.StoreBytes.Set(float64(size))
-	}
-	return err
+	s.full.Store(size > s.maxBytes)
+	telemetry.StoreBytes.Set(float64(size))
+	return nil
 }
 
-func (s *Store) measure(ctx context.Context) (size int64, err error) {
-	err = s.queryRow(ctx, &size, `SELECT coalesce(sum(size), 0) FROM (`+sizes+`) sizes`, store.FinishedStates)
-	return size, err
-}
-
-// evict deletes the oldest finished tasks and notes, up to the given number of bytes.
-func (s *Store) evict(ctx context.Context, bytes int64) error {
+// evict deletes a batch of the oldest finished tasks and notes, up to the given number of bytes.
+func (s *Store) evict(ctx context.Context, bytes int64) (freed int64, err error) {
 	var evicted int
-	err := s.queryRow(ctx, &evicted, `
-		WITH oldest AS (
-			SELECT id, key, updated FROM (SELECT *, sum(size) OVER (ORDER BY updated, id, key) - size AS before FROM (`+sizes+`) sizes WHERE disposable) aged
-			WHERE before < $3
-		), tasks AS (DELETE FROM a2a_tasks WHERE scope = $1 AND id IN (SELECT id FROM oldest) RETURNING 1
-		), notes AS (DELETE FROM a2a_notes WHERE scope = $1 AND (key, updated) IN (SELECT key, updated FROM oldest))
-		SELECT count(*) FROM tasks`, store.FinishedStates, bytes)
+	err = s.queryRow(ctx, []any{&evicted, &freed}, `
+		WITH batch AS (
+			SELECT id, NULL AS key, updated, size FROM unnest($2::text[]) finished, LATERAL (
+				SELECT id, updated, `+taskSize+` AS size FROM a2a_tasks WHERE scope = $1 AND state = finished ORDER BY updated LIMIT $4) first
+			UNION ALL (SELECT NULL, key, updated, `+noteSize+` FROM a2a_notes WHERE scope = $1 ORDER BY updated LIMIT $4)
+			ORDER BY updated LIMIT $4
+		), oldest AS (SELECT * FROM (SELECT *, sum(size) OVER (ORDER BY updated, id, key) - size AS before FROM batch) aged WHERE before < $3
+		), tasks AS (DELETE FROM a2a_tasks WHERE scope = $1 AND id = ANY(ARRAY(SELECT id FROM oldest)) RETURNING 1
+		), notes AS (DELETE FROM a2a_notes WHERE scope = $1 AND key = ANY(ARRAY(SELECT key FROM oldest)) AND updated <= (SELECT max(updated) FROM oldest))
+		SELECT (SELECT count(*) FROM tasks), coalesce(sum(size), 0) FROM oldest`, store.FinishedStates, bytes, sweepBatch)
 	telemetry.Evictions.Add(float64(evicted))
-	return err
+	return freed, err
 }
