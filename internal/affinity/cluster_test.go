@@ -82,7 +82,7 @@ type replica struct {
 func (s service) start(host string, dns *resolver) replica {
 	stored := local.Memory(1 << 20)
 	engine := task.New(task.Options{
-		Node: node.New(), Adapter: silentAgent{}, Store: stored, TaskMode: true,
+		Node: node.New(), Adapter: silentAgent{}, Store: stored, TaskMode: true, HasPeers: true,
 		Timeout: time.Minute, Retention: time.Hour, PausedRetention: time.Hour, Dedupe: time.Hour, MaxTurns: 10, MaxTurnBytes: maxBytesInFlight,
 	})
 	router, err := New(engine, Options{

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"testing"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -111,4 +112,23 @@ func TestANewcomerLearnsOfAReplicaThatNobodyHasMissedYet(t *testing.T) {
 	witness.Close() // It goes on answering, and looks at its peers no more.
 	lost.crash()
 	expect(t, s.start(third, dns).get(task.ID), call.ErrUnavailable)
+}
+
+func TestAConversationDoesNotFallBackOnItsFormerReplica(t *testing.T) {
+	s, dns := newService(t), &resolver{hosts: []string{first}}
+	former := s.start(first, dns)
+	moved := &a2a.SendMessageRequest{Message: harness.Message("refund", harness.In(former.ownTask().ContextID))}
+	holder := s.start(second, &resolver{hosts: []string{second}}) // For now, neither sees the other.
+	holder.ownTask()
+	time.Sleep(2 * time.Millisecond) // The time of a turn is kept in whole milliseconds.
+	_, err := holder.send(moved.Message.ContextID)
+	expect(t, err, nil)
+
+	dns.set(nil, first, second)
+	former.refresh()
+	_, err = former.SendMessage(t.Context(), moved)
+	expect(t, err, nil)
+	holder.crash()
+	_, err = former.SendMessage(t.Context(), moved)
+	expect(t, err, call.ErrUnavailable)
 }

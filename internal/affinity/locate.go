@@ -19,8 +19,8 @@ type claim struct {
 	task.Holding
 	Node    string  `json:"node"`
 	Fitness fitness `json:"fitness"`
-	// PlacedOn is the node that the replica last saw the conversation or message go to.
-	PlacedOn string `json:"placedOn,omitzero"`
+	// Placed is where the replica last saw the conversation or message go.
+	Placed placement `json:"placed,omitzero"`
 
 	// from is nil for this replica.
 	from *peer
@@ -37,8 +37,8 @@ func (c claim) unsettled() bool {
 
 func (r *Router) claim(ctx context.Context, subject task.Subject) (claim, error) {
 	holding, err := r.engine.Holds(ctx, subject)
-	placedOn, _ := r.placed.Get(placementKey(subject))
-	return claim{Holding: holding, Node: r.engine.Node, Fitness: r.fitness(), PlacedOn: placedOn}, err
+	placed, _ := r.placed.Get(placementKey(subject))
+	return claim{Holding: holding, Node: r.engine.Node, Fitness: r.fitness(), Placed: placed}, err
 }
 
 // ask returns this replica's claim and then, unless it has the task, those of the peers.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"slices"
+	"time"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/node"
@@ -63,24 +64,28 @@ func (r *Router) locateTurn(ctx context.Context, subject task.Subject, contextID
 			return nil, err
 		}
 		holder = place(claims, key)
+	} else if !holder.Task {
+		// The conversation may have moved on from there, to a replica that is now silent.
+		if err := r.ownerAway(claims, placedSince(holder.LastTurn, claims)...); err != nil {
+			return nil, err
+		}
 	}
 	if key != "" && r.Local != nil {
-		r.notePlacement(ctx, placement{key, holder.Node}, claims)
+		r.notePlacement(ctx, placement{key, holder.Node, time.Now()}, claims)
 	}
 	return holder, nil
 }
 
 // checkIsNew refuses a message that nobody claims, if a silent replica may be why.
 func (r *Router) checkIsNew(ctx context.Context, claims []claim, contextID string) error {
-	var suspects []string
+	suspects := placedSince(time.Time{}, claims)
 	if contextID != "" {
-		suspects = []string{node.Of(contextID), call.From(ctx).Hint}
+		suspects = append(suspects, node.Of(contextID), call.From(ctx).Hint)
 	}
 	for _, c := range claims {
 		if c.from != nil && c.from.failure == nil && timedOut(c.err) {
 			return errOwnerAway // It was well a moment ago, and may only be slow.
 		}
-		suspects = append(suspects, c.PlacedOn)
 	}
 	return r.ownerAway(claims, suspects...)
 }
@@ -105,16 +110,33 @@ func preference(key, a string, aFitness fitness, b string, bFitness fitness) int
 
 // placement says where a conversation or a message went.
 type placement struct {
-	Key  string `json:"key"`
-	Node string `json:"node"`
+	Key  string    `json:"key"`
+	Node string    `json:"node"`
+	At   time.Time `json:"at"`
+}
+
+func placedSince(since time.Time, claims []claim) (nodes []string) {
+	for _, c := range claims {
+		if c.Placed.At.After(since) {
+			nodes = append(nodes, c.Placed.Node)
+		}
+	}
+	return nodes
 }
 
 // notePlacement sees to it that a replica other than the holder knows where something
 // went. Should the holder crash, that witness keeps it from passing for new.
 func (r *Router) notePlacement(ctx context.Context, made placement, claims []claim) {
-	r.placed.Add(made.Key, made.Node)
+	r.placed.Add(made.Key, made)
 	peers := slices.DeleteFunc(slices.Clone(claims[1:]), func(c claim) bool { return c.err != nil || c.Fitness == draining })
-	if made.Node != r.engine.Node || len(peers) == 0 || slices.ContainsFunc(peers, func(c claim) bool { return c.PlacedOn == made.Node }) {
+	if made.Node != r.engine.Node || len(peers) == 0 {
+		return
+	}
+	var lastElsewhere time.Time
+	if former := holderAmong(peers); former != nil {
+		lastElsewhere = former.LastTurn
+	}
+	if slices.Contains(placedSince(lastElsewhere, peers), made.Node) {
 		return
 	}
 	witness := slices.MinFunc(peers, func(a, b claim) int { return preference(made.Key, a.Node, a.Fitness, b.Node, b.Fitness) })
@@ -122,6 +144,6 @@ func (r *Router) notePlacement(ctx context.Context, made placement, claims []cla
 }
 
 func (r *Router) witness(_ context.Context, made placement) (struct{}, error) {
-	r.placed.Add(made.Key, made.Node)
+	r.placed.Add(made.Key, made)
 	return struct{}{}, nil
 }

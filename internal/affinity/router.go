@@ -61,9 +61,9 @@ type Router struct {
 
 	view       atomic.Pointer[view]
 	refreshing sync.Mutex
-	// placed is the node that each recent conversation or message went to, as far as this
+	// placed is where each recent conversation or message went, as far as this
 	// replica has seen. It matters only while that node does not answer.
-	placed *lru.Cache[string, string]
+	placed *lru.Cache[string, placement]
 	// visited is when a replica that could take over last asked for this one's status.
 	visited atomic.Pointer[time.Time]
 	// joined is set once every peer knows this replica, and emptied once it has handed over.
@@ -85,7 +85,7 @@ func New(engine *task.Engine, options Options) (*Router, error) {
 	}
 	r := &Router{Options: options, engine: engine, instance: uuid.NewString(), tls: config, client: linkClient(config)}
 	r.inFlight = semaphore.NewWeighted(int64(engine.MaxTurnBytes))
-	r.placed, _ = lru.New[string, string](rememberedPlacements)
+	r.placed, _ = lru.New[string, placement](rememberedPlacements)
 	r.alive, r.stop = context.WithCancel(context.Background())
 	return r, nil
 }

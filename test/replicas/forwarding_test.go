@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -67,6 +68,27 @@ func TestAForwardedCallIsTheSameCall(t *testing.T) {
 
 	for _, hint := range []string{other.Node, "ffffffff", owner.Agent.URL} {
 		harness.Expect(t, other.As(node.Header, hint).Get(task.ID), a2a.TaskStateCompleted, "echo: olá <b>")
+	}
+}
+
+func TestAForwardedAnswerThatNeverReachedTheAgentCanBeSentAgain(t *testing.T) {
+	t.Parallel()
+	c, all := Start(t, 2, nil)
+	owner, other := all[0], all[1]
+	paused := other.Send("ask", owner.Conversation())
+	text := strings.Repeat("7", 100<<10) // Large enough to count toward the bytes in flight.
+	answer := harness.Message(text, harness.To(paused))
+	owner.Agent.Stop()
+	_, err := other.TrySend(answer, nil)
+	ExpectRetryable(t, err)
+	harness.Expect(t, other.Get(paused.ID), a2a.TaskStateInputRequired, "Which order?")
+
+	harness.Serve(t, strings.TrimPrefix(owner.Agent.URL, "http://"), owner.Agent)
+	for _, through := range []*Replica{other, other, owner} {
+		harness.Expect(t, must(through.TrySend(answer, nil))(t), a2a.TaskStateCompleted, "echo: "+text)
+	}
+	if ran := c.Ran(text); len(ran) != 1 || ran[0] != owner {
+		t.Errorf("the answer ran %d times, or on another agent", len(ran))
 	}
 }
 
