@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/itchyny/gojq"
@@ -21,8 +20,6 @@ const (
 	// timeLimit is for all the expressions of one request or one event.
 	timeLimit  = 2 * time.Second
 	maxOutputs = 10_000
-	// maxOutputBytes counts text, and valueBytes for each value.
-	maxOutputBytes, valueBytes = 64 << 20, 16
 )
 
 var (
@@ -38,15 +35,17 @@ type scope struct {
 	ctx       context.Context
 	input     any
 	variables map[string]any
+	programs  programs
 }
 
-// expression is a compiled jq program.
-//
-// gojq's del writes to the objects below it, even to a program's constants. So no two
-// turns run one copy of the code, and what comes out of it is copied.
+// programs holds compiled code, which one turn uses at a time: gojq's del writes to
+// every object below it, even to a program's constants.
+type programs map[*expression]*gojq.Code
+
+// expression is jq that is known to compile.
 type expression struct {
 	line  int
-	codes sync.Pool
+	query *gojq.Query
 	// variables are only those that it names, since each costs time on every event.
 	variables []string
 }
@@ -63,16 +62,12 @@ func (l *loader) expression(node *yaml.Node, source string) *expression {
 			l.uses[name] = cmp.Or(l.uses[name], node)
 		}
 	}
-	query, err := gojq.Parse(source)
-	if err == nil {
-		_, err = gojq.Compile(query, gojq.WithVariables(e.variables), gojq.WithEnvironLoader(func() []string {
+	var err error
+	if e.query, err = gojq.Parse(source); err == nil {
+		_, err = gojq.Compile(e.query, gojq.WithVariables(e.variables), gojq.WithEnvironLoader(func() []string {
 			l.fail(node, "expressions cannot read the environment; use A2A_AGENT_HEADERS for credentials, and vars for other values")
 			return nil
 		}))
-	}
-	e.codes.New = func() any {
-		code, _ := gojq.Compile(query, gojq.WithVariables(e.variables)) // It compiled above.
-		return code
 	}
 	if err != nil && strings.Contains(err.Error(), "variable not defined") {
 		l.fail(node, "%v; the variables are: %s", err, strings.Join(variableNames, ", "))
@@ -88,10 +83,10 @@ func (e *expression) eval(s scope) (values []any, err error) {
 	for i, name := range e.variables {
 		arguments[i] = s.variables[name]
 	}
-	code, _ := e.codes.Get().(*gojq.Code)
-	defer e.codes.Put(code)
-	room := maxOutputBytes
-	for outputs := code.RunWithContext(s.ctx, s.input, arguments...); len(values) <= maxOutputs; {
+	if s.programs[e] == nil {
+		s.programs[e], _ = gojq.Compile(e.query, gojq.WithVariables(e.variables))
+	}
+	for outputs := s.programs[e].RunWithContext(s.ctx, s.input, arguments...); len(values) <= maxOutputs; {
 		value, more := outputs.Next()
 		switch err, failed := value.(error); {
 		case !more:
@@ -103,37 +98,10 @@ func (e *expression) eval(s scope) (values []any, err error) {
 			failure.Body = err.Error() // It quotes the values at hand.
 			return nil, failure
 		case value != nil:
-			if values = append(values, copyWithin(value, &room)); room < 0 {
-				return nil, mistake(e.line, "the expression gave more than %d bytes", maxOutputBytes)
-			}
+			values = append(values, value)
 		}
 	}
 	return nil, mistake(e.line, "the expression gave more than %d values", maxOutputs)
-}
-
-// copyWithin takes a value's size from room, and copies no deeper once that has run out.
-func copyWithin(value any, room *int) any {
-	if *room -= valueBytes; *room < 0 {
-		return nil
-	}
-	switch original := value.(type) {
-	case string:
-		*room -= len(original)
-	case []any:
-		items := make([]any, len(original))
-		for i, item := range original {
-			items[i] = copyWithin(item, room)
-		}
-		return items
-	case map[string]any:
-		members := make(map[string]any, len(original))
-		for key, member := range original {
-			*room -= len(key)
-			members[key] = copyWithin(member, room)
-		}
-		return members
-	}
-	return value
 }
 
 // mistake is a mapping that does not fit a message or a reply. It quotes neither.

@@ -28,3 +28,24 @@ func decode(text string) (value any) {
 	}
 	return value
 }
+
+// roomAfter takes a value's rough size from room, and stops counting below zero. A value
+// whose parts are shared may be far larger as JSON than it is in memory.
+func roomAfter(value any, room int) int {
+	if room -= 16; room < 0 {
+		return room
+	}
+	switch value := value.(type) {
+	case string:
+		room -= len(value)
+	case []any:
+		for _, item := range value {
+			room = roomAfter(item, room)
+		}
+	case map[string]any:
+		for key, member := range value {
+			room = roomAfter(member, room-len(key))
+		}
+	}
+	return room
+}

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"sync"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/native"
@@ -37,6 +38,8 @@ type Adapter struct {
 	// again, and also a request with an Idempotency-Key and no body.
 	fresh   *native.Client
 	address string
+	// idle holds the programs of turns that have ended.
+	idle sync.Pool
 }
 
 // New compiles the mapping without contacting the agent.
@@ -55,6 +58,7 @@ func New(options Options) (*Adapter, error) {
 	return &Adapter{
 		file: loaded, client: native.New(options.URL, options.Header), fresh: native.New(options.URL, options.Header),
 		address: net.JoinHostPort(agent.Hostname(), cmp.Or(agent.Port(), agent.Scheme)),
+		idle:    sync.Pool{New: func() any { return programs{} }},
 	}, nil
 }
 
@@ -93,6 +97,7 @@ func (a *Adapter) Run(ctx context.Context, turn *adapter.Turn, emit func(adapter
 		calls = a.resume
 	}
 	r, err := a.newRun(turn, emit)
+	defer a.idle.Put(r.programs)
 	if err == nil {
 		err = r.openSession(ctx)
 	}

@@ -102,8 +102,13 @@ rules: [{delta: "${ .delta }", end: "${ .end }"}, {status: 409, end: true}]`)
 }
 
 func TestWhatATurnKeepsIsBounded(t *testing.T) {
-	c := converse(t, someRequest+`rules: {text: hi, set: {all: "${ [$run.all, $run.all, .] }"}}`)
-	same(t, c.say("hi", sse(slices.Repeat([]string{strings.Repeat("a", 1000)}, 17)...)), "failed: mapping")
+	c := converse(t, someRequest+`
+rules:
+  - {text: hi, set: {all: "${ [$run.all, $run.all, .] }"}}
+  - {event: last, remember: {all: "${ $run.all }"}}`)
+	events := func(count, size int) []string { return slices.Repeat([]string{strings.Repeat("a", size)}, count) }
+	same(t, c.say("hi", sse(events(18, 1<<20)...)), "failed: too_large")
+	same(t, c.say("hi", sse(append(events(17, 1000), "last|a")...)), "failed: too_large")
 }
 
 // gojq's del writes to every object below it, and a map that two turns write ends the process.

@@ -16,6 +16,9 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/tap"
 )
 
+// maxValueBytes bounds $run, and each value that an action takes.
+const maxValueBytes = 64 << 20
+
 // run is one turn's way through a mapping.
 type run struct {
 	*Adapter
@@ -26,17 +29,21 @@ type run struct {
 	streaming bool
 	// reached is true once the message may have got to the agent.
 	reached bool
+	// unmeasured is what has been read since $run was measured, which is too slow for every event.
+	unmeasured int
 
 	// mu guards the variables, which the stop call reads while events still arrive.
 	mu        sync.Mutex
 	variables map[string]any
+	programs  programs
 	// changed has a token after $run or $memory has changed.
 	changed chan struct{}
 }
 
 func (a *Adapter) newRun(turn *adapter.Turn, emit func(adapter.Event)) (*run, error) {
 	variables, err := a.variablesFor(turn)
-	return &run{Adapter: a, turn: turn, emit: emit, variables: variables, changed: make(chan struct{}, 1)}, err
+	compiled, _ := a.idle.Get().(programs)
+	return &run{Adapter: a, turn: turn, emit: emit, variables: variables, programs: compiled, changed: make(chan struct{}, 1)}, err
 }
 
 // scope holds the variables until it is released. Its time limit is its own, because
@@ -44,7 +51,7 @@ func (a *Adapter) newRun(turn *adapter.Turn, emit func(adapter.Event)) (*run, er
 func (r *run) scope() (s scope, release func()) {
 	r.mu.Lock()
 	ctx, cancel := context.WithTimeout(context.Background(), timeLimit)
-	return scope{ctx, r.variables["$message"], r.variables}, func() { cancel(); r.mu.Unlock() }
+	return scope{ctx, r.variables["$message"], r.variables, r.programs}, func() { cancel(); r.mu.Unlock() }
 }
 
 func (r *run) openSession(ctx context.Context) error {
@@ -150,6 +157,11 @@ func (r *run) apply(rules []*rule, e event) (hangUp bool, err error) {
 	input := decode(e.data)
 	s, release := r.scope()
 	defer release()
+	if r.unmeasured += len(e.data); r.unmeasured > native.MaxReplyBytes {
+		if r.unmeasured = 0; roomAfter(r.variables["$run"], maxValueBytes) < 0 {
+			return false, tooLarge("$run is larger than %d bytes", maxValueBytes)
+		}
+	}
 	s.input = input
 	r.variables["$event"], r.variables["$raw"] = orNull(e.name), e.data
 	if r.eventName != nil && e.status == 0 && len(rules) > 0 {
@@ -185,6 +197,9 @@ func (r *run) follow(rule *rule, s scope) error {
 		values, err := step.value.eval(s)
 		if err != nil {
 			return err
+		}
+		if step.name != "set" && roomAfter(values, maxValueBytes) < 0 {
+			return tooLarge("line %d: the value is larger than %d bytes", step.line, maxValueBytes)
 		}
 		for _, value := range values {
 			err := step.action(r, value)

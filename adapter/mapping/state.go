@@ -6,10 +6,12 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 )
 
-// change updates $run or $memory, and tells a stop call that is waiting for a value.
+// change updates a copy of $run or $memory, since an earlier value may hold the original.
 func (r *run) change(variable string, update func(map[string]any)) {
-	values, _ := r.variables[variable].(map[string]any)
-	update(values)
+	before, _ := r.variables[variable].(map[string]any)
+	after := maps.Clone(before)
+	update(after)
+	r.variables[variable] = after
 	select {
 	case r.changed <- struct{}{}:
 	default:
