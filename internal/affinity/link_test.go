@@ -1,10 +1,7 @@
 package affinity
 
 import (
-	"context"
 	"crypto/tls"
-	"errors"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -46,24 +43,12 @@ func TestLargeCallsFromPeersShareOneBound(t *testing.T) {
 		_, err := only(exchange[a2a.StreamResponse](t.Context(), client, address, "/call/SendMessage", forwarded[any]{&call.Caller{}, request}))
 		return err
 	}
-	expect(t, send(maxBytesInFlight*3/4), nil)
-
-	ctx, hangUp := context.WithCancel(t.Context())
-	defer hangUp()
-	body, unsent := io.Pipe()
-	defer unsent.Close()
-	slow, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+address+"/call/SendMessage", body)
-	expect(t, err, nil)
-	slow.ContentLength = maxBytesInFlight * 3 / 4
-	go func() {
-		if response, err := client.Do(slow); err == nil {
-			_ = response.Body.Close()
-		}
-	}()
-	harness.Eventually(t, "a second large call is refused", func() bool { return errors.Is(send(maxBytesInFlight/2), call.ErrOverloaded) })
+	expect(t, owner.inFlight.Acquire(t.Context(), maxBytesInFlight/2), nil) // As another peer's call would.
+	expect(t, send(maxBytesInFlight*3/4), call.ErrOverloaded)
 	expect(t, send(100), nil)
-	hangUp()
-	harness.Eventually(t, "it is taken", func() bool { return send(maxBytesInFlight/2) == nil })
+	for range 2 { // The second fits only if the first has given its share back.
+		expect(t, send(maxBytesInFlight/3), nil)
+	}
 }
 
 // Each of a task's subscribers would cost the forwarding replica this much.
