@@ -48,7 +48,7 @@ func newKeyring(variable string, pairs config.Pairs, callersAreNamed bool) (*key
 	for _, pair := range pairs {
 		parsed, err := parseSecret(pair)
 		if err == nil && !callersAreNamed {
-			fingerprint := fmt.Sprint(parsed.known.Load(), parsed.stretched)
+			fingerprint := fmt.Sprintf("%x %x", parsed.known.Load(), parsed.stretched)
 			if other := cmp.Or(owners[fingerprint], pair.Name); other != pair.Name {
 				err = fmt.Errorf("it is also that of %q, so the two could not be told apart", other)
 			}

@@ -86,7 +86,7 @@ func checkMessage(m *a2a.Message) error {
 	for i, part := range m.Parts {
 		if part == nil {
 			return invalid("part %d is null", i)
-		} else if part.Content == nil {
+		} else if data, isData := part.Content.(a2a.Data); part.Content == nil || isData && data.Value == nil {
 			return invalid("part %d holds no text, data or file", i)
 		}
 	}

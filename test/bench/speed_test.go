@@ -62,7 +62,7 @@ func BenchmarkGrowth(b *testing.B) {
 	compare("10,000 deltas against 1,000", 12, func(large bool) result {
 		deltas := map[bool]int{false: 1000, true: 10_000}[large]
 		return chat.load(b, 160_000/deltas, func(url string) error {
-			return expect(url, message("SendStreamingMessage", fmt.Sprint(deltas), ""), map[string]int{"word ": deltas, "TASK_STATE_COMPLETED": 1})
+			return expect(url, message("SendStreamingMessage", fmt.Sprint(deltas), ""), map[string]int{"word": deltas, "TASK_STATE_COMPLETED": 1})
 		})
 	})
 

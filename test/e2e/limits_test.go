@@ -90,6 +90,7 @@ func TestGRPCMessagesAreBoundedBeforeTheyAreDecoded(t *testing.T) {
 		{"key-a", text(1 << 20), "A2A_MAX_BODY_BYTES"},
 		{"key-a", make([]*a2apb.Part, 300_000), "more than 250000 values"},
 		{"key-a", []*a2apb.Part{{Content: &a2apb.Part_Data{Data: deep}}}, "64 levels"},
+		{"key-a", []*a2apb.Part{{Content: &a2apb.Part_Data{Data: structpb.NewNullValue()}}}, "part 0 holds no"},
 		{"wrong", text(1 << 20), "Unauthenticated"},
 	} {
 		for _, compressor := range []string{"identity", gzip.Name} {

@@ -46,7 +46,8 @@ func TestStrangersWhoCopyAnExampleShareNoTask(t *testing.T) {
 	t.Parallel()
 	_, s := harness.Pair(t, nil)
 	for id, wantShared := range map[string]bool{"message-1": false, string(unknownTask): true} {
-		same(t, "whether two sends of "+id+" share a task", s.Send("hi", withID(id)).ID == s.Send("hi", withID(id)).ID, wantShared)
+		first, second := s.Send("hi", withID(id)), s.Send("hi", withID(id))
+		same(t, "whether two sends of "+id+" share a task", first.ID == second.ID, wantShared)
 	}
 }
 
