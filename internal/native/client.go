@@ -28,6 +28,8 @@ const MaxReplyBytes = 16 << 20
 
 const (
 	maxErrorBytes = 4 << 10
+	// Each running turn holds up to two connections. Large bodies bypass their buffers.
+	bufferBytes = 1 << 10
 	// uvicorn closes idle connections after 5 s, and a POST that meets a closing
 	// connection cannot be retried.
 	idleTimeout = 3 * time.Second
@@ -51,6 +53,8 @@ func New(baseURL string, header http.Header) *Client {
 			IdleConnTimeout:     idleTimeout,
 			MaxIdleConnsPerHost: 128,
 			DisableCompression:  true,
+			ReadBufferSize:      bufferBytes,
+			WriteBufferSize:     bufferBytes,
 		},
 	}
 	retrying := func(retries int) *retryablehttp.Client {

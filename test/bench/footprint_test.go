@@ -50,7 +50,8 @@ func BenchmarkFootprint(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	fmt.Printf("The store then counts %.0f MiB in a file of %d MiB, and RSS is %.0f MiB\n", s.Metric("a2a_store_bytes")/mib, file.Size()/mib, serverOf(s).rss()/mib)
+	fmt.Printf("The store then counts %.0f MiB in a file of %d MiB. RSS is %.0f MiB, of which %.0f MiB is not mapped files\n",
+		s.Metric("a2a_store_bytes")/mib, file.Size()/mib, serverOf(s).rss()/mib, serverOf(s).memory("RssAnon")/mib)
 }
 
 func strippedSize(b *testing.B) float64 {

@@ -65,8 +65,10 @@ func (s server) cpu() time.Duration {
 	return time.Duration(user+system) * 10 * time.Millisecond
 }
 
-func (s server) rss() float64 {
-	kib, _ := strconv.ParseFloat(regexp.MustCompile(`VmRSS:\s*(\d+)`).FindStringSubmatch(s.proc("status"))[1], 64)
+func (s server) rss() float64 { return s.memory("VmRSS") }
+
+func (s server) memory(field string) float64 {
+	kib, _ := strconv.ParseFloat(regexp.MustCompile(field + `:\s*(\d+)`).FindStringSubmatch(s.proc("status"))[1], 64)
 	return kib * 1024
 }
 

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"io"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -10,7 +12,13 @@ import (
 func floor(agentURL string) http.Handler {
 	target, _ := url.Parse(agentURL)
 	return &httputil.ReverseProxy{
-		Rewrite:   func(request *httputil.ProxyRequest) { request.SetURL(target) },
+		Rewrite: func(request *httputil.ProxyRequest) {
+			request.SetURL(target)
+			// An instant reply would otherwise close the body while it is still being sent on.
+			if body, _ := io.ReadAll(request.In.Body); len(body) > 0 {
+				request.Out.Body = io.NopCloser(bytes.NewReader(body))
+			}
+		},
 		Transport: &http.Transport{MaxIdleConnsPerHost: 128},
 	}
 }
