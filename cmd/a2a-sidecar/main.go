@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -106,5 +107,9 @@ func serve(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	// The live heap is so small that the collector would run every few tasks. This is never
+	// touched, so it takes no memory; unlike a higher GOGC, its effect does not grow with load.
+	ballast := make([]byte, 8<<20)
+	defer runtime.KeepAlive(ballast)
 	return proxy.Run(ctx, c, agent)
 }
