@@ -33,7 +33,7 @@ Usage:
 With no settings, it serves the agent on 127.0.0.1:8000 at http://127.0.0.1:8420.
 Open /console there, or fetch /.well-known/agent-card.json. To face a network:
 
-  A2A_LISTEN=:8420 A2A_AUTH_MODE=api_key A2A_AUTH_API_KEYS=alice=secret a2a-sidecar
+  A2A_LISTEN=:8420 A2A_AUTH_MODE=api_key A2A_AUTH_API_KEYS=billing=secret a2a-sidecar
 
 Each setting is a variable and a flag, and the flag wins. A secret has no flag:
 set its variable, or name a file in the variable's _FILE twin.

@@ -1,6 +1,6 @@
 # An agent's Deployment. The one label and the annotations are all that the sidecar adds.
 #
-#   kubectl create secret generic orders-callers --from-literal=A2A_AUTH_API_KEYS="alice=$(openssl rand -hex 24)"
+#   kubectl create secret generic orders-callers --from-literal=A2A_AUTH_API_KEYS="billing=$(openssl rand -hex 24)"
 #
 # With the webhook installed, apply this file as it is. Without it:
 #

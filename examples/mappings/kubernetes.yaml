@@ -2,7 +2,7 @@
 # so restart the Deployment after a change. Try the mapping with a2a-sidecar check first:
 # admission cannot see inside a ConfigMap, and a sidecar that refuses it holds up its Pod.
 #
-#   kubectl create secret generic faq-callers --from-literal=A2A_AUTH_API_KEYS="alice=$(openssl rand -hex 24)"
+#   kubectl create secret generic faq-callers --from-literal=A2A_AUTH_API_KEYS="billing=$(openssl rand -hex 24)"
 #
 # With the webhook installed, apply this file as it is. Without it:
 #

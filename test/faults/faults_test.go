@@ -1,9 +1,8 @@
 //go:build servers && linux
 
 // Package faults runs mixed load through every kind of failure, and checks what callers were
-// promised. The seed fixes the jobs and the faults, but not the timing. For a long run:
-//
-//	test/servers.sh ./test/faults -v -timeout 1h -kills 200 -seed 7
+// promised. The seed fixes the jobs and the faults, but not the timing. docs/performance.md
+// has the command for a long run.
 package faults
 
 import (
