@@ -166,11 +166,11 @@ func streamed(ctx context.Context, events iter.Seq2[a2a.Event, error]) iter.Seq2
 }
 
 func (h protoHandler) SendMessage(ctx context.Context, request *a2a.SendMessageRequest) (a2a.SendMessageResult, error) {
-	return unary(ctx, request, h.edge.SendMessage, wire.Expand)
+	return unary(ctx, withExactData(ctx, request), h.edge.SendMessage, wire.Expand)
 }
 
 func (h protoHandler) SendStreamingMessage(ctx context.Context, request *a2a.SendMessageRequest) iter.Seq2[a2a.Event, error] {
-	return streamed(ctx, h.edge.SendStreamingMessage(ctx, request))
+	return streamed(ctx, h.edge.SendStreamingMessage(ctx, withExactData(ctx, request)))
 }
 
 func (h protoHandler) SubscribeToTask(ctx context.Context, request *a2a.SubscribeToTaskRequest) iter.Seq2[a2a.Event, error] {

@@ -7,9 +7,12 @@ import (
 	"encoding/binary"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	a2apb "github.com/a2aproject/a2a-go/v2/a2apb/v1"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
@@ -19,8 +22,9 @@ import (
 
 // admission is the edge's verdict on a gRPC call, on its way to the interceptor.
 type admission struct {
-	caller *call.Caller
-	err    error
+	caller  *call.Caller
+	message []byte
+	err     error
 }
 
 type admissionKey struct{}
@@ -33,7 +37,7 @@ func (e *edge) serveGRPC(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		message, err = e.readGRPCMessage(r)
 	}
-	r = r.WithContext(context.WithValue(withRequest(r), admissionKey{}, admission{caller, err}))
+	r = r.WithContext(context.WithValue(withRequest(r), admissionKey{}, admission{caller, message, err}))
 	prefix := binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message)))
 	r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(prefix), bytes.NewReader(message)))
 	e.grpc.ServeHTTP(w, r)
@@ -69,4 +73,23 @@ func (e *edge) readGRPCMessage(r *http.Request) ([]byte, error) {
 		}
 	}
 	return message, err
+}
+
+// withExactData puts back the data parts that are not objects, which the SDK reads as empty ones.
+func withExactData(ctx context.Context, request *a2a.SendMessageRequest) *a2a.SendMessageRequest {
+	isEmptyObject := func(part *a2a.Part) bool {
+		object, ok := part.Data().(map[string]any)
+		return ok && len(object) == 0
+	}
+	var sent a2apb.SendMessageRequest
+	admitted, _ := ctx.Value(admissionKey{}).(admission)
+	if admitted.caller.Version != a2a.Version || request.Message == nil || !slices.ContainsFunc(request.Message.Parts, isEmptyObject) || proto.Unmarshal(admitted.message, &sent) != nil {
+		return request
+	}
+	for i, part := range sent.GetMessage().GetParts() {
+		if data := part.GetData(); data != nil {
+			request.Message.Parts[i].Content = a2a.Data{Value: data.AsInterface()}
+		}
+	}
+	return request
 }

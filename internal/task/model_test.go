@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -73,6 +74,7 @@ type agentTurn struct {
 
 // viewer is what a subscriber has made of its events.
 type viewer struct {
+	mu    sync.Mutex
 	state a2a.TaskState
 	text  string
 	ended bool
@@ -172,21 +174,31 @@ func (m *model) cancel() {
 func (m *model) subscribe() {
 	m.choose(m.tasks, func(t *modelTask) {
 		v, events := &viewer{}, m.engine.SubscribeToTask(m.Context(), &a2a.SubscribeToTaskRequest{ID: t.id})
-		var failure error
+		refusal := make(chan error, 1)
 		go func() {
 			for event, err := range events {
-				failure = err
-				v.apply(event)
+				if v.apply(event); v.state == "" {
+					refusal <- err
+				}
 			}
+			v.mu.Lock()
+			defer v.mu.Unlock()
 			v.ended = true
 		}()
-		if synctest.Wait(); m.expect("a subscription", failure, refusedIf(t.state.Terminal(), a2a.ErrUnsupportedOperation)) {
+		synctest.Wait()
+		var failure error
+		if len(refusal) > 0 {
+			failure = <-refusal
+		}
+		if m.expect("a subscription", failure, refusedIf(t.state.Terminal(), a2a.ErrUnsupportedOperation)) {
 			t.viewers = append(t.viewers, v)
 		}
 	})
 }
 
 func (v *viewer) apply(event a2a.Event) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
 	switch event := event.(type) {
 	case *a2a.Task:
 		v.state, v.text = event.Status.State, textOf(event.Artifacts...)
@@ -273,9 +285,12 @@ func (m *model) verify() {
 			m.Fatalf("the task is %s, and its call to the agent has the error %v", t.state, t.agent.ctx.Err())
 		}
 		for _, v := range t.viewers {
+			v.mu.Lock()
+			state, text, ended := v.state, v.text, v.ended
+			v.mu.Unlock()
 			// A stream cannot take text back, so it may keep some where the task has none.
-			if v.state != t.state || v.ended != t.state.Terminal() || v.text != t.text && t.text != "" {
-				m.Fatalf("a subscriber has %+v, want %s with %q", *v, t.state, t.text)
+			if state != t.state || ended != t.state.Terminal() || text != t.text && t.text != "" {
+				m.Fatalf("a subscriber has %s with %q (ended: %v), want %s with %q", state, text, ended, t.state, t.text)
 			}
 		}
 	}

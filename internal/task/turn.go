@@ -121,8 +121,9 @@ func (e *Engine) perform(ctx context.Context, t *live, turn *turn) (answer adapt
 func (e *Engine) markWorking(ctx context.Context, t *live, turn *turn) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if ctx.Err() != nil {
-		return ctx.Err()
+	// A shutdown reaches the turns one by one, and the end of one lets the next begin.
+	if cause := cmp.Or(context.Cause(e.turnsAllowed), ctx.Err()); cause != nil {
+		return cause
 	}
 	if err := e.recall(turn); err != nil {
 		return err

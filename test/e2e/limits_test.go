@@ -91,6 +91,7 @@ func TestGRPCMessagesAreBoundedBeforeTheyAreDecoded(t *testing.T) {
 		{"key-a", make([]*a2apb.Part, 300_000), "more than 250000 values"},
 		{"key-a", []*a2apb.Part{{Content: &a2apb.Part_Data{Data: deep}}}, "64 levels"},
 		{"key-a", []*a2apb.Part{{Content: &a2apb.Part_Data{Data: structpb.NewNullValue()}}}, "part 0 holds no"},
+		{"key-a", []*a2apb.Part{{Content: &a2apb.Part_Data{Data: structpb.NewNumberValue(1)}}}, "must be a JSON object"},
 		{"wrong", text(1 << 20), "Unauthenticated"},
 	} {
 		for _, compressor := range []string{"identity", gzip.Name} {

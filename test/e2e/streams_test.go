@@ -102,7 +102,7 @@ func dial(s *harness.Sidecar, text string) net.Conn {
 
 func subscribeRaw(s *harness.Sidecar, id a2a.TaskID) *bufio.Scanner {
 	lines := bufio.NewScanner(dial(s, "GET /a2a/rest/tasks/"+string(id)+":subscribe HTTP/1.1\r\nHost: localhost\r\n\r\n"))
-	readUntil(s.T, lines, "data: ")
+	readUntil(s.T, lines, "Content-Type: text/event-stream")
 	return lines
 }
 
@@ -128,11 +128,13 @@ func TestAQuietStreamGetsHeartbeatsAndOutlastsTheClientTimeout(t *testing.T) {
 
 func TestAStalledReaderDelaysNobodyAndIsDropped(t *testing.T) {
 	t.Parallel()
-	agent := harness.StartAgent(t, &scripted.Agent{Padding: strings.Repeat("x", 20_000)})
+	agent := harness.StartAgent(t, &scripted.Agent{Padding: strings.Repeat("x", 500_000)})
 	s := harness.Start(t, agent.URL, harness.Env{"A2A_CLIENT_TIMEOUT_SECONDS": "600"})
 	task := s.Send("ask")
 	subscribeRaw(s, task.ID) // It is never read again.
-	harness.Expect(t, s.Send("milestones 1500", harness.To(task)), completed, "42")
-	harness.Expect(t, s.Send("hi"), completed, "echo: hi")
-	same(t, "the number of dropped subscribers", s.Metric("a2a_dropped_subscribers_total"), 1)
+	harness.Eventually(t, "the reader is dropped", func() bool {
+		agent.ResetDatabase() // Or it would replay all of those events for each turn.
+		harness.Expect(t, s.Send("ask", harness.To(task)), inputRequired, "Which order?")
+		return s.Metric("a2a_dropped_subscribers_total") == 1
+	})
 }
