@@ -4,6 +4,7 @@ package harness
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -51,6 +52,10 @@ func Binary(t testing.TB, pkg string) string {
 	t.Helper()
 	path := filepath.Join(binaryDir, filepath.Base(pkg))
 	build, _ := builds.LoadOrStore(pkg, sync.OnceValue(func() error {
+		// go test reuses a result until a file that the test looked at changes.
+		for _, sources := range []string{"adapter", "cmd", "internal", "proxy", pkg} {
+			_ = filepath.Walk(Root(sources), func(string, fs.FileInfo, error) error { return nil })
+		}
 		info, _ := debug.ReadBuildInfo()
 		race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 		command := exec.CommandContext(context.Background(), "go", "build", fmt.Sprint("-race=", race), "-ldflags=-w", "-o", path, "./"+pkg)
