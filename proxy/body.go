@@ -30,15 +30,14 @@ func (e *edge) readBody(r *http.Request, source io.Reader, size int64) ([]byte, 
 		if size < 0 {
 			size = limit
 		}
-		share := min(size, int64(e.config.MaxBytesInFlight))
-		if !e.inFlight.TryAcquire(share) {
-			telemetry.Refusals.WithLabelValues("bytes_in_flight").Inc()
-			return nil, call.Errorf(call.ErrOverloaded, "too many large requests are under way (A2A_MAX_BYTES_IN_FLIGHT)")
+		share, refusal := e.inFlight.Take(size)
+		if refusal != nil {
+			return nil, refusal
 		}
 		_, err = body.ReadFrom(io.LimitReader(source, limit+1-int64(body.Len())))
 		used := min(share, int64(body.Len()))
-		e.inFlight.Release(share - used)
-		context.AfterFunc(r.Context(), func() { e.inFlight.Release(used) })
+		e.inFlight.GiveBack(share - used)
+		context.AfterFunc(r.Context(), func() { e.inFlight.GiveBack(used) })
 	}
 
 	switch {

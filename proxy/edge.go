@@ -15,7 +15,6 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 	"github.com/hashicorp/golang-lru/v2"
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
 
@@ -35,16 +34,15 @@ const idleTimeout = 5 * time.Minute
 // It passes no route through to the agent, whose port also carries debug routes.
 type edge struct {
 	a2asrv.RequestHandler
-	config  *Config
-	node    string
-	monitor *monitor
-	auth    *auth.Authenticator
-	cards   *card.Builder
-	grpc    *grpc.Server
-	pages   *http.CrossOriginProtection
-	rates   *lru.Cache[string, *rate.Limiter]
-	// inFlight counts the bytes of large requests.
-	inFlight *semaphore.Weighted
+	config   *Config
+	node     string
+	monitor  *monitor
+	auth     *auth.Authenticator
+	cards    *card.Builder
+	grpc     *grpc.Server
+	pages    *http.CrossOriginProtection
+	rates    *lru.Cache[string, *rate.Limiter]
+	inFlight call.Budget
 }
 
 func newEdgeServer(c *Config, handler a2asrv.RequestHandler, monitor *monitor, nodeID string) (server *http.Server, err error) {
@@ -55,7 +53,7 @@ func newEdgeServer(c *Config, handler a2asrv.RequestHandler, monitor *monitor, n
 	if e.cards, err = card.NewBuilder(c, e.auth.Schemes); err != nil {
 		return nil, err
 	}
-	e.grpc, e.inFlight = e.newGRPCServer(), semaphore.NewWeighted(int64(c.MaxBytesInFlight))
+	e.grpc, e.inFlight = e.newGRPCServer(), call.NewBudget(int64(c.MaxBytesInFlight))
 	e.rates, _ = lru.New[string, *rate.Limiter](16384)
 
 	server = &http.Server{

@@ -8,13 +8,10 @@ import (
 	"io"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	a2apb "github.com/a2aproject/a2a-go/v2/a2apb/v1"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
@@ -65,10 +62,8 @@ func (e *edge) readGRPCMessage(r *http.Request) ([]byte, error) {
 		message, err = e.readBody(r, unzipped, -1)
 	}
 
-	name := strings.Replace(strings.TrimPrefix(r.URL.Path, "/"), "/", ".", 1)
-	found, _ := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(name))
-	if method, isMethod := found.(protoreflect.MethodDescriptor); isMethod && err == nil {
-		if excess := wire.CheckProto(message, method.Input()); excess != nil {
+	if kind := wire.GRPCRequest(r.URL.Path); kind != nil && err == nil {
+		if excess := wire.CheckProto(message, kind); excess != nil {
 			return nil, call.Errorf(a2a.ErrInvalidRequest, "the request %v", excess)
 		}
 	}

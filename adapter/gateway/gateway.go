@@ -84,7 +84,9 @@ func (a *Adapter) Run(ctx context.Context, turn *adapter.Turn, emit func(adapter
 		events.expectNoEnd()
 	}
 	events.await(answerGrace)
-	tap.From(ctx).Received("", string(reply))
+	if tap.Open(ctx) {
+		tap.From(ctx).Received("", string(reply))
+	}
 	return answer, err
 }
 

@@ -43,7 +43,8 @@ func TestLargeCallsFromPeersShareOneBound(t *testing.T) {
 		_, err := only(exchange[a2a.StreamResponse](t.Context(), client, address, "/call/SendMessage", forwarded[any]{&call.Caller{}, request}))
 		return err
 	}
-	expect(t, owner.inFlight.Acquire(t.Context(), maxBytesInFlight/2), nil) // As another peer's call would.
+	_, err := owner.inFlight.Take(maxBytesInFlight / 2) // As another peer's call would.
+	expect(t, err, nil)
 	expect(t, send(maxBytesInFlight*3/4), call.ErrOverloaded)
 	expect(t, send(100), nil)
 	for range 2 { // The second fits only if the first has given its share back.

@@ -22,7 +22,6 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/store/local"
@@ -57,7 +56,7 @@ type Router struct {
 	tls      *tls.Config
 	client   *http.Client
 	// inFlight counts the bytes of the large calls that peers have forwarded here.
-	inFlight *semaphore.Weighted
+	inFlight call.Budget
 
 	view       atomic.Pointer[view]
 	refreshing sync.Mutex
@@ -84,7 +83,7 @@ func New(engine *task.Engine, options Options) (*Router, error) {
 		return nil, err
 	}
 	r := &Router{Options: options, engine: engine, instance: uuid.NewString(), tls: config, client: linkClient(config)}
-	r.inFlight = semaphore.NewWeighted(int64(engine.MaxTurnBytes))
+	r.inFlight = call.NewBudget(int64(engine.MaxTurnBytes))
 	r.placed, _ = lru.New[string, placement](rememberedPlacements)
 	r.alive, r.stop = context.WithCancel(context.Background())
 	return r, nil

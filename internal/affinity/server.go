@@ -15,8 +15,6 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
 
-var errInFlight = call.Errorf(call.ErrOverloaded, "too many large requests are under way (A2A_MAX_BYTES_IN_FLIGHT)")
-
 // Server returns the peer listener's server, to be run with ServeTLS. Its callers have
 // proved that they hold the secret, so what they say of a principal is believed.
 func (r *Router) Server() *http.Server {
@@ -50,13 +48,12 @@ func answering[Request, Result any](serve func(context.Context, Request) (Result
 func (r *Router) serveCall(w http.ResponseWriter, request *http.Request) {
 	// Each peer bounds its own large requests, but all of them may be bound for this replica.
 	if request.ContentLength > task.SmallBytes {
-		share := min(request.ContentLength, int64(r.engine.MaxTurnBytes))
-		if !r.inFlight.TryAcquire(share) {
-			telemetry.Refusals.WithLabelValues("bytes_in_flight").Inc()
-			writeFrames(w, call.Failed[any](errInFlight), false)
+		share, err := r.inFlight.Take(request.ContentLength)
+		if err != nil {
+			writeFrames(w, call.Failed[any](err), false)
 			return
 		}
-		defer r.inFlight.Release(share)
+		defer r.inFlight.GiveBack(share)
 	}
 	var sent forwarded[json.RawMessage]
 	method := call.Named(request.PathValue("method"))

@@ -10,11 +10,10 @@ import (
 	_ "github.com/a2aproject/a2a-go/v2/a2apb/v1" // and of the 1.0 one.
 	core "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	"github.com/go-json-experiment/json"
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/node"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
 
 // grpcPrefixBytes are a compression flag and a length.
@@ -65,10 +64,8 @@ func (r *request) readBody(body []byte) {
 		r.readJSON(body)
 		return
 	}
-	name := strings.ReplaceAll(strings.TrimPrefix(r.path, "/"), "/", ".")
-	found, _ := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(name))
-	if method, ok := found.(protoreflect.MethodDescriptor); ok && len(body) > grpcPrefixBytes && body[0] == 0 {
-		r.readProto(method.Input().Fields(), body[grpcPrefixBytes:])
+	if kind := wire.GRPCRequest(r.path); kind != nil && len(body) > grpcPrefixBytes && body[0] == 0 {
+		r.readProto(kind, body[grpcPrefixBytes:])
 	}
 }
 
@@ -87,29 +84,24 @@ func (r *request) readJSON(body []byte) {
 }
 
 // readProto goes by the fields' names, whose numbers differ from method to method.
-func (r *request) readProto(fields protoreflect.FieldDescriptors, encoded []byte) {
-	for len(encoded) > 0 {
-		number, kind, size := protowire.ConsumeField(encoded)
-		if size < 0 {
-			return
+func (r *request) readProto(kind protoreflect.MessageDescriptor, encoded []byte) {
+	for field, value := range wire.ProtoFields(encoded, kind) {
+		if field == nil {
+			continue
 		}
-		if field := fields.ByNumber(number); field != nil && kind == protowire.BytesType {
-			_, _, tagSize := protowire.ConsumeTag(encoded)
-			switch value, _ := protowire.ConsumeBytes(encoded[tagSize:]); field.Name() {
-			case "task_id":
-				r.taskID = string(value)
-			case "id":
-				r.id = string(value)
-			case "name", "parent":
-				r.id = taskIn(string(value))
-			case "context_id":
-				r.contextID = string(value)
-			case "message", "request":
-				if inner := field.Message(); inner != nil && inner.Name() == "Message" {
-					r.readProto(inner.Fields(), value)
-				}
+		switch field.Name() {
+		case "task_id":
+			r.taskID = string(value)
+		case "id":
+			r.id = string(value)
+		case "name", "parent":
+			r.id = taskIn(string(value))
+		case "context_id":
+			r.contextID = string(value)
+		case "message", "request":
+			if inner := field.Message(); inner != nil && inner.Name() == "Message" {
+				r.readProto(inner, value)
 			}
 		}
-		encoded = encoded[size:]
 	}
 }

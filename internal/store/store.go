@@ -118,6 +118,15 @@ type Page struct {
 	More  bool
 }
 
+// Full reports whether a page with the limit takes no further task.
+func (p Page) Full(limit int) bool {
+	size := 0
+	for i := range p.Tasks {
+		size += len(p.Tasks[i].Body)
+	}
+	return len(p.Tasks) == limit || size >= PageBytes
+}
+
 // The states of a task, by what may happen to it next.
 var (
 	RunningStates  = []a2a.TaskState{a2a.TaskStateSubmitted, a2a.TaskStateWorking}

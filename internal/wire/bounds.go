@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strconv"
 
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
@@ -67,21 +66,15 @@ func CheckProto(data []byte, kind protoreflect.MessageDescriptor) error {
 		if depth > 3*MaxDepth {
 			return errTooDeep
 		}
-		for len(data) > 0 {
-			number, encoding, length := protowire.ConsumeField(data)
-			if length < 0 {
-				return nil
-			} else if fields++; fields > maxValues {
+		for field, contents := range ProtoFields(data, kind) {
+			if fields++; fields > maxValues {
 				return errTooMany
 			}
-			if field := kind.Fields().ByNumber(number); field != nil && field.Message() != nil && encoding == protowire.BytesType {
-				_, _, tagLength := protowire.ConsumeTag(data)
-				inner, _ := protowire.ConsumeBytes(data[tagLength:])
-				if err := walk(inner, field.Message(), depth+1); err != nil {
+			if field != nil && field.Message() != nil {
+				if err := walk(contents, field.Message(), depth+1); err != nil {
 					return err
 				}
 			}
-			data = data[length:]
 		}
 		return nil
 	}

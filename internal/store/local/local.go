@@ -142,16 +142,15 @@ func (s *Store) List(_ context.Context, query store.Query) (store.Page, error) {
 		}
 		slices.Sort(places)
 		slices.Reverse(places)
-		size := 0
 		for _, place := range places {
-			if page.More = len(page.Tasks) == query.Limit || size >= store.PageBytes; page.More {
+			if page.More = page.Full(query.Limit); page.More {
 				break
 			}
 			task, err := t.task(a2a.TaskID(place[intBytes:]))
 			if err != nil {
 				return page, err
 			}
-			page.Tasks, size = append(page.Tasks, task), size+len(task.Body)
+			page.Tasks = append(page.Tasks, task)
 		}
 		return page, nil
 	})

@@ -211,12 +211,11 @@ func (s *Store) List(ctx context.Context, query store.Query) (page store.Page, e
 			SELECT id, updated, octet_length(body) AS size FROM a2a_tasks WHERE scope = $1 AND ` + where + order + ` LIMIT ` + arg(query.Limit+1) + `) newest
 		) sized WHERE coalesce(used, 0) < ` + arg(store.PageBytes) + `)` + order
 	found, err := s.tasks(ctx, where, args...)
-	size := 0
 	for _, task := range found {
-		if page.More = len(page.Tasks) == query.Limit || size >= store.PageBytes; page.More {
+		if page.More = page.Full(query.Limit); page.More {
 			break
 		}
-		page.Tasks, size = append(page.Tasks, task), size+len(task.Body)
+		page.Tasks = append(page.Tasks, task)
 	}
 	return page, err
 }
