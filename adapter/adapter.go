@@ -27,9 +27,12 @@ type Adapter interface {
 	Check(ctx context.Context, turn *Turn) error
 
 	// Run delivers the turn to the agent, at most once, and returns its answer. It
-	// reports progress through emit, which never blocks on a caller and is safe for
-	// concurrent use. The context ends on cancel, timeout and shutdown.
-	// The text of an error is logged, and never shown to a caller; see [Error].
+	// reports progress through emit, which is safe for concurrent use, and may wait for
+	// memory but never for a caller. The context has no deadline: it is canceled on
+	// cancel, timeout and shutdown.
+	//
+	// The text of an error is logged, and never shown to a caller; see [Error]. After an
+	// [Unreachable] or [Busy] error with NotSent, Run is called again with the same turn.
 	Run(ctx context.Context, turn *Turn, emit func(Event)) (Answer, error)
 }
 
@@ -37,6 +40,13 @@ type Adapter interface {
 // answered, because its task was canceled or expired. The turn has no Message.
 type Abandoner interface {
 	Abandon(ctx context.Context, turn *Turn)
+}
+
+// PinChecker is an [Adapter] that may be unable to pass on [Turn.Pinned]. If the operator
+// pins fields, the sidecar asks it at start.
+type PinChecker interface {
+	// CheckPins says why pinned fields would not reach the agent, or returns nil.
+	CheckPins() error
 }
 
 // Description is an agent's part of the card. Empty fields get defaults.

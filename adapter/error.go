@@ -1,9 +1,20 @@
 package adapter
 
-import "fmt"
+import (
+	"context"
+	"fmt"
+	"time"
+)
 
-// TooLarge is the one [Error.Kind] of which the caller is told.
-const TooLarge = "too_large"
+// The kinds of [Error] on which the sidecar acts.
+const (
+	// Unreachable is an agent that is down. With NotSent, the turn is offered again.
+	Unreachable = "unreachable"
+	// Busy is an agent that refused for now. With NotSent, the turn is offered again.
+	Busy = "busy"
+	// TooLarge is a reply beyond the limits, of which the caller is told.
+	TooLarge = "too_large"
+)
 
 // Error is a failed turn, told in a way that is safe to log.
 type Error struct {
@@ -15,9 +26,15 @@ type Error struct {
 	RequestID string
 	// Body is the agent's own text. It may echo input, so it is logged only at debug level.
 	Body string
-	// NotSent is true only if the turn provably never reached the agent. The caller
+	// NotSent is true only if the agent provably never took the turn. The caller
 	// may then send the same message again.
 	NotSent bool
+	// RetryAfter is the pause that a [Busy] agent asked for, or zero.
+	RetryAfter time.Duration
+	// Linger is set if Run's context ended while the agent is known to work on. It returns
+	// when the agent has finished that turn or when its own context ends, and then hangs up.
+	// The sidecar calls it once, and meanwhile holds back the conversation's next turn.
+	Linger func(ctx context.Context)
 	// Err is the cause. Its text must hold neither credentials nor message content.
 	Err error
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
-	"github.com/a2a-sidecar/a2a-sidecar/internal/native"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
 
@@ -40,7 +40,7 @@ func (p profile) id() string { return cmp.Or(p.AgentID, p.BackendID) }
 
 // Ready asks the agent's /health.
 func (a *Adapter) Ready(ctx context.Context) error {
-	if _, err := a.client.Fetch(ctx, native.Request{Method: http.MethodGet, Path: "/health", Probe: true}); err != nil {
+	if _, err := a.client.Fetch(ctx, native.Request{Method: http.MethodGet, Path: "/health", Repeatable: true}); err != nil {
 		return fmt.Errorf("GET /health: %w", err)
 	}
 	return nil
@@ -48,7 +48,7 @@ func (a *Adapter) Ready(ctx context.Context) error {
 
 // Describe lists the agent's profiles, or a gateway's backends, as skills.
 func (a *Adapter) Describe(ctx context.Context) (adapter.Description, error) {
-	known, err := a.discover(ctx, true)
+	known, err := a.discover(ctx)
 	if err != nil {
 		return adapter.Description{}, err
 	}
@@ -64,9 +64,9 @@ func (a *Adapter) Describe(ctx context.Context) (adapter.Description, error) {
 	return description, nil
 }
 
-func (a *Adapter) discover(ctx context.Context, probe bool) (*catalog, error) {
+func (a *Adapter) discover(ctx context.Context) (*catalog, error) {
 	get := func(path string, into any) error {
-		body, err := a.client.Fetch(ctx, native.Request{Method: http.MethodGet, Path: path, Probe: probe})
+		body, err := a.client.Fetch(ctx, native.Request{Method: http.MethodGet, Path: path, Repeatable: true})
 		if err == nil {
 			err = wire.Unmarshal(body, into)
 		}

@@ -1,9 +1,8 @@
 package gateway
 
 import (
+	"bytes"
 	"context"
-	"io"
-	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
@@ -11,7 +10,7 @@ import (
 	"time"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
-	"github.com/a2a-sidecar/a2a-sidecar/internal/native"
+	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/tap"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
@@ -49,13 +48,13 @@ func (a *Adapter) subscribe(ctx context.Context, known *catalog, target adapter.
 	go func() {
 		defer close(s.ended)
 		path := "/gateway/events/" + url.PathEscape(conversationKey(target, turn.Session))
-		response, err := a.client.Do(ctx, native.Request{Method: http.MethodGet, Path: path, Header: turn.Header, Probe: true, Last: true})
+		response, err := a.client.Do(ctx, native.Request{Method: http.MethodGet, Path: path, Header: turn.Header, Repeatable: true, Last: true})
 		if err != nil {
-			slog.Debug("no events for this turn", "error", err)
+			a.log.Debug("no events for this turn", "error", err)
 			return
 		}
 		defer response.Body.Close()
-		if empty := s.relay(ctx, response.Body, turn.ID, emit); empty && known.memoryStore && ctx.Err() == nil {
+		if empty := s.relay(ctx, response, turn.ID, emit); empty && known.memoryStore && ctx.Err() == nil {
 			known.silent.Store(true)
 		}
 	}()
@@ -72,11 +71,11 @@ func (a *Adapter) subscribe(ctx context.Context, known *catalog, target adapter.
 
 // relay emits the events from our flow.start to the end of that flow. Earlier turns are
 // replayed both before and after "connected", and most events carry no message id.
-func (s *subscription) relay(ctx context.Context, body io.Reader, messageID string, emit func(adapter.Event)) (empty bool) {
+func (s *subscription) relay(ctx context.Context, response *http.Response, messageID string, emit func(adapter.Event)) (empty bool) {
 	connect := sync.OnceFunc(func() { close(s.connected) })
 	respond := sync.OnceFunc(func() { close(s.responded) })
 	empty, ours := true, false
-	for event, err := range native.Events(body) {
+	for event, err := range native.Events(ctx, response) {
 		if err != nil {
 			break
 		}
@@ -88,14 +87,14 @@ func (s *subscription) relay(ctx context.Context, body io.Reader, messageID stri
 		case event.Type == "flow.start" && ours:
 			return false
 		case event.Type == "flow.start":
-			ours = strings.Contains(event.Data, messageID)
+			ours = strings.Contains(string(event.Data), messageID)
 		}
 		if !ours || event.Type == "" {
 			continue
 		}
 
-		tap.From(ctx).Received(event.Type, event.Data)
-		milestone := adapter.Milestone{Name: event.Type, Payload: []byte(event.Data)}
+		tap.From(ctx).Received(event.Type, string(event.Data))
+		milestone := adapter.Milestone{Name: event.Type, Payload: bytes.Clone(event.Data)}
 		if !wire.Valid(milestone.Payload) {
 			milestone.Payload = nil // The agent splits its JSON at U+2028 and the like.
 		}

@@ -1,6 +1,8 @@
 package gateway
 
 import (
+	"io"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -14,7 +16,7 @@ func FuzzEvents(f *testing.F) {
 		": keepalive\n\nid: 9\nevent: flow.start\ndata: {\"message_id\":\"ours\"}\n\nevent: step\ndata: {\"a\":\"\ndata: \"}\n\nevent: flow.start\ndata: {}\n\n")
 	f.Fuzz(func(t *testing.T, stream string) {
 		s, emitted := &subscription{connected: make(chan struct{}), responded: make(chan struct{})}, 0
-		s.relay(t.Context(), strings.NewReader(stream), "ours", func(event adapter.Event) {
+		s.relay(t.Context(), &http.Response{Body: io.NopCloser(strings.NewReader(stream))}, "ours", func(event adapter.Event) {
 			milestone, _ := event.(adapter.Milestone)
 			_, err := wire.Marshal(milestone.Payload)
 			if emitted++; err != nil || !strings.Contains(stream, "ours") || (milestone.Name == "flow.start") != (emitted == 1) {

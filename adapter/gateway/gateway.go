@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"maps"
 	"net/http"
 	"strings"
@@ -16,7 +17,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
-	"github.com/a2a-sidecar/a2a-sidecar/internal/native"
+	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/tap"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
@@ -28,18 +29,21 @@ type Options struct {
 	Header http.Header
 	// DataKeys are the keys of data parts that may enter the payload; "*" allows all.
 	DataKeys []string
+	// Logger is [slog.Default] if nil.
+	Logger *slog.Logger
 }
 
 // Adapter implements [adapter.Adapter].
 type Adapter struct {
 	client   *native.Client
 	dataKeys []string
+	log      *slog.Logger
 	catalog  atomic.Pointer[catalog]
 }
 
 // New returns an adapter without contacting the agent.
 func New(options Options) *Adapter {
-	return &Adapter{client: native.New(options.URL, options.Header), dataKeys: options.DataKeys}
+	return &Adapter{client: native.New(options.URL, options.Header), dataKeys: options.DataKeys, log: cmp.Or(options.Logger, slog.Default())}
 }
 
 // Check refuses what the payload cannot carry, and ids that the agent would silently
@@ -52,7 +56,7 @@ func (a *Adapter) Check(ctx context.Context, turn *adapter.Turn) error {
 	if known == nil {
 		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()
-		if known, _ = a.discover(ctx, true); known == nil {
+		if known, _ = a.discover(ctx); known == nil {
 			return nil // The agent is down. Run looks again.
 		}
 	}
@@ -63,7 +67,7 @@ func (a *Adapter) Check(ctx context.Context, turn *adapter.Turn) error {
 func (a *Adapter) Run(ctx context.Context, turn *adapter.Turn, emit func(adapter.Event)) (adapter.Answer, error) {
 	known, target, body, err := a.prepare(ctx, turn)
 	if err != nil {
-		return adapter.Answer{}, &adapter.Error{Kind: "discovery", NotSent: true, Err: err}
+		return adapter.Answer{}, native.Undelivered("discovery", err)
 	}
 
 	request := native.Request{Method: http.MethodPost, Path: "/gateway/message", Body: body, Header: http.Header{"X-Request-Id": {turn.ID}}}
@@ -74,7 +78,7 @@ func (a *Adapter) Run(ctx context.Context, turn *adapter.Turn, emit func(adapter
 		request.Path += "/sse" // The same blocking call, but it also produces events.
 	}
 	tap.From(ctx).Sent(request.Method, request.Path, body)
-	reply, err := a.client.Fetch(ctx, request)
+	reply, err := a.client.FetchOrLinger(ctx, request)
 	if err != nil {
 		events.await(failureGrace)
 		return adapter.Answer{}, err
@@ -92,7 +96,7 @@ func (a *Adapter) Run(ctx context.Context, turn *adapter.Turn, emit func(adapter
 
 func (a *Adapter) prepare(ctx context.Context, turn *adapter.Turn) (known *catalog, target adapter.Target, body []byte, err error) {
 	if known = a.catalog.Load(); known == nil {
-		if known, err = a.discover(ctx, false); err != nil {
+		if known, err = a.discover(ctx); err != nil {
 			return nil, target, nil, err
 		}
 	}

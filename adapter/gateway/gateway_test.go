@@ -62,7 +62,7 @@ func TestOnlyAMissingEndIsWaitedFor(t *testing.T) {
 			stream, agent := io.Pipe()
 			defer agent.Close()
 			s := &subscription{connected: make(chan struct{}), responded: make(chan struct{})}
-			go s.relay(t.Context(), stream, "ours", func(adapter.Event) {})
+			go s.relay(t.Context(), &http.Response{Body: stream}, "ours", func(adapter.Event) {})
 			_, _ = io.WriteString(agent, "event: flow.start\ndata: \"ours\"\n\nevent: message.responded\ndata: {}\n\n")
 			if replayed {
 				s.expectNoEnd()

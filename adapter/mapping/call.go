@@ -12,7 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/a2a-sidecar/a2a-sidecar/internal/native"
+	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
 )
 
 // call is one HTTP request to the agent.

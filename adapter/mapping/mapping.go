@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"maps"
 	"net"
 	"net/http"
@@ -14,7 +15,7 @@ import (
 	"sync"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
-	"github.com/a2a-sidecar/a2a-sidecar/internal/native"
+	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
 )
 
 // Options says where the agent is and how to speak to it.
@@ -28,15 +29,17 @@ type Options struct {
 	Vars map[string]string
 	// Pins is true if turns carry pinned fields, which the mapping then must use.
 	Pins bool
+	// Logger is [slog.Default] if nil.
+	Logger *slog.Logger
 }
 
-// Adapter implements [adapter.Adapter] and [adapter.Abandoner].
+// Adapter implements [adapter.Adapter], [adapter.Abandoner] and [adapter.PinChecker].
 type Adapter struct {
 	*file
 	client *native.Client
-	// fresh never reuses a connection. When a reused one breaks, net/http sends a GET
-	// again, and also a request with an Idempotency-Key and no body.
-	fresh   *native.Client
+	log    *slog.Logger
+	// name is what errors call the mapping.
+	name    string
 	address string
 	// idle holds the programs of turns that have ended.
 	idle sync.Pool
@@ -52,14 +55,26 @@ func New(options Options) (*Adapter, error) {
 	if err != nil {
 		return nil, fmt.Errorf("mapping %s: %w", options.Name, err)
 	}
-	if options.Pins && loaded.uses["$pinned"] == nil {
-		return nil, fmt.Errorf("mapping %s: A2A_PINNED_FIELDS is set, but no request uses $pinned, so the agent would never get those fields", options.Name)
-	}
-	return &Adapter{
-		file: loaded, client: native.New(options.URL, options.Header), fresh: native.New(options.URL, options.Header),
+	a := &Adapter{
+		file:    loaded,
+		client:  native.New(options.URL, options.Header),
+		log:     cmp.Or(options.Logger, slog.Default()),
+		name:    options.Name,
 		address: net.JoinHostPort(agent.Hostname(), cmp.Or(agent.Port(), agent.Scheme)),
 		idle:    sync.Pool{New: func() any { return programs{} }},
-	}, nil
+	}
+	if err := a.CheckPins(); options.Pins && err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+// CheckPins refuses a mapping that never uses $pinned.
+func (a *Adapter) CheckPins() error {
+	if a.uses["$pinned"] == nil {
+		return fmt.Errorf("mapping %s: A2A_PINNED_FIELDS is set, but no request uses $pinned, so the agent would never get those fields", a.name)
+	}
+	return nil
 }
 
 // Ready asks the mapping's health path. Without one it only connects, because any
@@ -68,11 +83,11 @@ func (a *Adapter) Ready(ctx context.Context) error {
 	if a.health == "" {
 		connection, err := new(net.Dialer).DialContext(ctx, "tcp", a.address)
 		if err != nil {
-			return &adapter.Error{Kind: "unreachable", NotSent: true, Err: err}
+			return &adapter.Error{Kind: adapter.Unreachable, NotSent: true, Err: err}
 		}
 		return connection.Close()
 	}
-	if _, err := a.client.Fetch(ctx, native.Request{Method: http.MethodGet, Path: a.health, Probe: true}); err != nil {
+	if _, err := a.client.Fetch(ctx, native.Request{Method: http.MethodGet, Path: a.health, Repeatable: true}); err != nil {
 		return fmt.Errorf("GET %s: %w", a.health, err)
 	}
 	return nil

@@ -1,17 +1,12 @@
 package mapping
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
+	"context"
 	"iter"
 	"net/http"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-
-	"github.com/a2a-sidecar/a2a-sidecar/internal/native"
+	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
 )
 
 const (
@@ -39,38 +34,24 @@ func formatOf(response *http.Response) string {
 	}
 }
 
-func events(response *http.Response, format string) iter.Seq2[event, error] {
+func events(ctx context.Context, response *http.Response, format string) iter.Seq2[event, error] {
 	return func(yield func(event, error) bool) {
 		switch format {
 		case formatSSE:
-			for sent, err := range native.Events(response.Body) {
-				if (sent.Type != "" || sent.Data != "" || err != nil) && !yield(event{name: sent.Type, data: sent.Data}, err) {
+			for sent, err := range native.Events(ctx, response) {
+				if !yield(event{name: sent.Type, data: string(sent.Data)}, err) {
 					return
 				}
 			}
 		case formatText:
-			body, err := native.ReadBody(response)
+			body, err := native.ReadBody(ctx, response)
 			yield(event{data: string(body)}, err)
 		default:
-			jsonValues(response.Body, yield)
-		}
-	}
-}
-
-// jsonValues reads one document and NDJSON alike, since agents label both application/json.
-func jsonValues(body io.Reader, yield func(event, error) bool) {
-	limited := &io.LimitedReader{R: unicode.UTF8BOM.NewDecoder().Reader(body)}
-	for decoder := json.NewDecoder(limited); ; {
-		limited.N = native.MaxReplyBytes
-		var value json.RawMessage
-		err := decoder.Decode(&value)
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			err = fmt.Errorf("the reply is not JSON at byte %d", syntax.Offset)
-		} else if err != nil && limited.N <= 0 {
-			err = tooLarge("a JSON value is larger than %d bytes", native.MaxReplyBytes)
-		}
-		if errors.Is(err, io.EOF) || !yield(event{data: string(value)}, err) || err != nil {
-			return
+			for value, err := range native.Values(ctx, response) {
+				if !yield(event{data: string(value)}, err) {
+					return
+				}
+			}
 		}
 	}
 }

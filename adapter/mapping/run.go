@@ -1,7 +1,6 @@
 package mapping
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -12,7 +11,7 @@ import (
 	"sync"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
-	"github.com/a2a-sidecar/a2a-sidecar/internal/native"
+	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/tap"
 )
 
@@ -108,11 +107,7 @@ func (r *run) exchange(ctx context.Context, c *call) error {
 	}
 	watcher := tap.From(ctx)
 	watcher.Sent(request.Method, request.Path, request.Body)
-	client := r.client
-	if request.Method == http.MethodGet || request.Body == nil {
-		client, request.Last = r.fresh, true
-	}
-	response, err := client.Do(ctx, request)
+	response, err := r.client.Do(ctx, request)
 	if err != nil {
 		return r.refused(c, asFailure(err))
 	}
@@ -121,10 +116,8 @@ func (r *run) exchange(ctx context.Context, c *call) error {
 	format := cmp.Or(c.format, formatOf(response))
 	r.reached, r.streaming = true, format == formatSSE || format != formatText && response.ContentLength < 0
 	r.ended = r.ended && !r.needsEnd(c) // An earlier call's end says nothing of this reply.
-	for e, err := range events(response, format) {
-		if errors.Is(err, bufio.ErrTooLong) {
-			return tooLarge("an event is larger than %d bytes", native.MaxReplyBytes)
-		} else if err != nil {
+	for e, err := range events(ctx, response, format) {
+		if err != nil {
 			return err
 		}
 		watcher.Received(e.name, e.data)

@@ -3,7 +3,6 @@ package mapping
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"net/http/httptrace"
 	"sync/atomic"
 	"time"
@@ -91,14 +90,13 @@ func (r *run) notify(ctx context.Context, c *call) notice {
 	case wanted:
 		ctx, cancel := context.WithTimeout(ctx, noticeLimit)
 		defer cancel()
-		request.Probe = true
 		tap.From(ctx).Sent(request.Method, request.Path, request.Body)
 		_, err = r.client.Fetch(ctx, request)
 	case err == nil:
 		return unwanted
 	}
 	if err != nil {
-		slog.Warn("the agent was not told to stop, and may still be working", "mapping_line", c.line, "native_request_id", r.turn.ID, "error", err)
+		r.log.Warn("the agent was not told to stop, and may still be working", "mapping_line", c.line, "native_request_id", r.turn.ID, "error", err)
 	}
 	return made
 }

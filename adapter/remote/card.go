@@ -15,7 +15,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
-	"github.com/a2a-sidecar/a2a-sidecar/internal/native"
+	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
 
@@ -58,15 +58,15 @@ type card struct {
 	}
 }
 
-func (a *Adapter) connect(ctx context.Context, probe bool) (*connection, error) {
+func (a *Adapter) connect(ctx context.Context) (*connection, error) {
 	if known := a.known.Load(); known != nil && time.Since(known.read) < cardLifetime {
 		return known, nil
 	}
-	return a.discover(ctx, probe)
+	return a.discover(ctx)
 }
 
-func (a *Adapter) discover(ctx context.Context, probe bool) (*connection, error) {
-	found, beside, err := a.readCard(ctx, probe)
+func (a *Adapter) discover(ctx context.Context) (*connection, error) {
+	found, beside, err := a.readCard(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("reading the agent card: %w", err)
 	}
@@ -94,7 +94,7 @@ func (a *Adapter) discover(ctx context.Context, probe bool) (*connection, error)
 
 // readCard looks beside the URL, and then at its host's root. If the card is only
 // there, the URL is the endpoint itself.
-func (a *Adapter) readCard(ctx context.Context, probe bool) (found card, beside bool, err error) {
+func (a *Adapter) readCard(ctx context.Context) (found card, beside bool, err error) {
 	prefixes := []string{strings.TrimRight(a.transport.base.EscapedPath(), "/")}
 	if prefixes[0] != "" {
 		prefixes = append(prefixes, "")
@@ -102,7 +102,7 @@ func (a *Adapter) readCard(ctx context.Context, probe bool) (found card, beside 
 	for i, prefix := range prefixes {
 		for _, path := range []string{cardPath, legacyCardPath} {
 			var body []byte
-			if body, err = a.transport.get(ctx, prefix+path, probe); native.HasStatus(err, http.StatusNotFound) {
+			if body, err = a.transport.get(ctx, prefix+path); native.HasStatus(err, http.StatusNotFound) {
 				continue
 			}
 			if err == nil && wire.Unmarshal(body, &found) != nil {

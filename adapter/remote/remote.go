@@ -2,8 +2,10 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"log/slog"
 	"net/http"
 	"sync/atomic"
@@ -25,6 +27,8 @@ type Options struct {
 	Header http.Header
 	// Credentials may be nil.
 	Credentials Credentials
+	// Logger is [slog.Default] if nil.
+	Logger *slog.Logger
 }
 
 // Credentials are headers that can change while the process runs.
@@ -35,9 +39,10 @@ type Credentials interface {
 	Refused()
 }
 
-// Adapter implements [adapter.Adapter] and [adapter.Abandoner].
+// Adapter implements [adapter.Adapter], [adapter.Abandoner] and [adapter.PinChecker].
 type Adapter struct {
 	name      string
+	log       *slog.Logger
 	transport *transport
 	known     atomic.Pointer[connection]
 }
@@ -48,7 +53,7 @@ func New(options Options) (*Adapter, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Adapter{name: options.Name, transport: transport}, nil
+	return &Adapter{name: options.Name, log: cmp.Or(options.Logger, slog.Default()), transport: transport}, nil
 }
 
 // Thread is what it takes to go on with a conversation that the agent holds.
@@ -72,13 +77,13 @@ func (t Thread) JSON() json.RawMessage {
 
 // Ready reads the card again, which also follows an agent that changes its version.
 func (a *Adapter) Ready(ctx context.Context) error {
-	_, err := a.discover(ctx, true)
+	_, err := a.discover(ctx)
 	return err
 }
 
 // Describe repeats the agent's own card.
 func (a *Adapter) Describe(ctx context.Context) (adapter.Description, error) {
-	known, err := a.connect(ctx, true)
+	known, err := a.connect(ctx)
 	if err != nil {
 		return adapter.Description{}, err
 	}
@@ -87,6 +92,11 @@ func (a *Adapter) Describe(ctx context.Context) (adapter.Description, error) {
 
 // Check refuses nothing: the agent reads the same messages as the sidecar.
 func (a *Adapter) Check(context.Context, *adapter.Turn) error { return nil }
+
+// CheckPins always refuses.
+func (a *Adapter) CheckPins() error {
+	return errors.New("A2A_PINNED_FIELDS cannot be enforced with A2A_ADAPTER=a2a, which passes messages on whole")
+}
 
 // Run passes on the message's parts and metadata, under ids that no caller chose.
 func (a *Adapter) Run(ctx context.Context, turn *adapter.Turn, emit func(adapter.Event)) (adapter.Answer, error) {
@@ -122,11 +132,11 @@ func (a *Adapter) Cancel(ctx context.Context, id a2a.TaskID) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelLimit)
 	defer cancel()
-	known, err := a.connect(ctx, false)
+	known, err := a.connect(ctx)
 	if err == nil {
 		_, err = known.client.CancelTask(ctx, &a2a.CancelTaskRequest{ID: id})
 	}
 	if err != nil && !isAny(err, a2a.ErrTaskNotCancelable, a2a.ErrTaskNotFound) {
-		slog.Warn("a remote task was not canceled", "agent", a.transport.base.Host, "remote_task", id, "error", loggable(err))
+		a.log.Warn("a remote task was not canceled", "agent", a.transport.base.Host, "remote_task", id, "error", loggable(err))
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/tap"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
@@ -41,9 +42,9 @@ type Outcome struct {
 // pauses or finishes. A task that it stops following, as when the context ends, is canceled.
 // Progress is milestones and text. An error is an [*adapter.Error].
 func (a *Adapter) Send(ctx context.Context, thread Thread, message *a2a.Message, emit func(adapter.Event)) (Outcome, error) {
-	known, err := a.connect(ctx, false)
+	known, err := a.connect(ctx)
 	if err != nil {
-		return Outcome{Thread: thread}, &adapter.Error{Kind: "discovery", NotSent: true, Err: err}
+		return Outcome{Thread: thread}, native.Undelivered("discovery", err)
 	}
 	t := newTracker(a.name, thread.ContextID, emit)
 	if err := known.recall(ctx, t, thread.Paused); err != nil {

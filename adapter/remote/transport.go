@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
-	"github.com/a2a-sidecar/a2a-sidecar/internal/native"
+	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
 )
 
 const eventStream = "text/event-stream"
@@ -64,13 +64,13 @@ func (t *transport) do(ctx context.Context, request native.Request) (*http.Respo
 	return response, err
 }
 
-func (t *transport) get(ctx context.Context, path string, probe bool) ([]byte, error) {
-	response, err := t.do(ctx, native.Request{Method: http.MethodGet, Path: path, Probe: probe})
+func (t *transport) get(ctx context.Context, path string) ([]byte, error) {
+	response, err := t.do(ctx, native.Request{Method: http.MethodGet, Path: path, Repeatable: true})
 	if err != nil {
 		return nil, err
 	}
 	defer response.Body.Close()
-	return native.ReadBody(response)
+	return native.ReadBody(ctx, response)
 }
 
 func (t *transport) RoundTrip(r *http.Request) (response *http.Response, err error) {

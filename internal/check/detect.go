@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/a2a-sidecar/a2a-sidecar/internal/native"
+	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
 )
 
 // sign is something that only one protocol's servers answer to a GET, which starts no work.
@@ -43,7 +43,7 @@ func (k *checker) detect(ctx context.Context) (advice string) {
 	defer cancel()
 	client := native.New(k.config.AgentURL.Base(), k.config.AgentHeader())
 	get := func(path string) ([]byte, error) {
-		return client.Fetch(ctx, native.Request{Method: http.MethodGet, Path: path, Probe: true})
+		return client.Fetch(ctx, native.Request{Method: http.MethodGet, Path: path, Repeatable: true})
 	}
 	_, err := get("/a2a-sidecar-check")
 	refusesAnyGet := native.HasStatus(err, http.StatusMethodNotAllowed)
