@@ -20,19 +20,20 @@ type Event struct {
 }
 
 // Events reads a stream of server-sent events, each of at most [MaxReplyBytes]. It skips
-// those that have neither a type nor data.
+// those that have neither a type nor data, and a last one that no blank line ends.
 func Events(ctx context.Context, response *http.Response) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		reader := eventReader{ctx: ctx, source: bufio.NewReader(response.Body)}
 		for {
 			event, err := reader.next()
-			ended := errors.Is(err, io.EOF)
-			if err != nil && !ended {
+			if errors.Is(err, io.EOF) {
+				return
+			} else if err != nil {
 				yield(Event{}, unreadable(response, err))
 				return
 			}
 			isEmpty := event.Type == "" && len(event.Data) == 0
-			if !isEmpty && !yield(event, nil) || ended {
+			if !isEmpty && !yield(event, nil) {
 				return
 			}
 		}
@@ -53,16 +54,19 @@ type eventReader struct {
 	afterCR bool
 }
 
-// next reads up to a blank line. Beside io.EOF it returns an event that lacked only that line.
+// next reads up to a blank line.
 func (r *eventReader) next() (event Event, err error) {
 	r.buffer = r.buffer[:0]
 	for {
 		dataEnd := len(r.buffer)
 		line, err := r.readLine()
+		if err != nil {
+			return Event{}, err
+		}
 		r.buffer = r.buffer[:dataEnd]
-		if len(line) == 0 || err != nil {
+		if len(line) == 0 {
 			event.Data = bytes.TrimSuffix(r.buffer, []byte("\n"))
-			return event, err
+			return event, nil
 		}
 		field, value, _ := bytes.Cut(line, []byte(":"))
 		value = bytes.TrimPrefix(value, []byte(" "))
@@ -81,10 +85,7 @@ func (r *eventReader) readLine() ([]byte, error) {
 	start := len(r.buffer)
 	for ended := false; !ended; {
 		var err error
-		ended, err = r.readPiece()
-		if errors.Is(err, io.EOF) && len(r.buffer) > start {
-			return nil, io.ErrUnexpectedEOF
-		} else if err != nil {
+		if ended, err = r.readPiece(); err != nil {
 			return nil, err
 		}
 	}
