@@ -3,11 +3,14 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -16,6 +19,9 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
+
+// discoveryLimit is how long a message waits for a catalog that it can do without.
+const discoveryLimit = 2 * time.Second
 
 // catalog is what /health and then /agents or /backends said. It holds only what
 // callers may see: those routes also list prompts, paths and private URLs.
@@ -38,17 +44,36 @@ type profile struct {
 
 func (p profile) id() string { return cmp.Or(p.AgentID, p.BackendID) }
 
-// Ready asks the agent's /health.
-func (a *Adapter) Ready(ctx context.Context) error {
-	if _, err := a.client.Fetch(ctx, native.Request{Method: http.MethodGet, Path: "/health", Repeatable: true}); err != nil {
-		return fmt.Errorf("GET /health: %w", err)
-	}
-	return nil
+// health is what matters here of the reply to /health.
+type health struct {
+	DefaultAgent string          `json:"default_agent_id"`
+	Agents       json.RawMessage `json:"agents"`
+	Store        string          `json:"session_repository"`
 }
 
-// Describe lists the agent's profiles, or a gateway's backends, as skills.
+// catalog is what is known of an agent whose lists cannot be read.
+func (h health) catalog() *catalog {
+	known := &catalog{DefaultAgent: h.DefaultAgent, memoryStore: h.Store == "memory"}
+	var ids []string
+	if wire.Unmarshal(h.Agents, &ids) == nil {
+		for _, id := range ids {
+			known.Agents = append(known.Agents, profile{AgentID: id})
+		}
+	}
+	return known
+}
+
+// Ready asks the agent's /health.
+func (a *Adapter) Ready(ctx context.Context) error {
+	_, err := a.readHealth(ctx)
+	return err
+}
+
+// Describe lists the agent's profiles, or a gateway's backends, as skills. If it fails,
+// turns go on with the last catalog.
 func (a *Adapter) Describe(ctx context.Context) (adapter.Description, error) {
-	known, err := a.discover(ctx)
+	status, _ := a.readHealth(ctx) // It only refines what is known; Ready reports its failures.
+	known, err := a.readCatalog(ctx, status)
 	if err != nil {
 		return adapter.Description{}, err
 	}
@@ -64,35 +89,60 @@ func (a *Adapter) Describe(ctx context.Context) (adapter.Description, error) {
 	return description, nil
 }
 
-func (a *Adapter) discover(ctx context.Context) (*catalog, error) {
-	get := func(path string, into any) error {
-		body, err := a.client.Fetch(ctx, native.Request{Method: http.MethodGet, Path: path, Repeatable: true})
-		if err == nil {
-			err = wire.Unmarshal(body, into)
-		}
-		if err != nil {
-			return fmt.Errorf("GET %s: %w", path, err)
-		}
-		return nil
+// catalogForTurn returns the last catalog, or reads the first. If only /health answers,
+// what that says stands in until Describe succeeds.
+func (a *Adapter) catalogForTurn(ctx context.Context) (*catalog, error) {
+	if known := a.catalog.Load(); known != nil {
+		return known, nil
 	}
+	status, healthErr := a.readHealth(ctx)
+	listing, cancel := context.WithTimeout(ctx, discoveryLimit)
+	defer cancel()
+	known, err := a.readCatalog(listing, status)
+	switch {
+	case err == nil:
+		return known, nil
+	case healthErr != nil:
+		return nil, healthErr
+	}
+	a.log.Warn("the agent's profiles are not known, and turns go on without them", "error", err)
+	a.catalog.CompareAndSwap(nil, status.catalog())
+	return a.catalog.Load(), nil
+}
 
-	known := &catalog{}
-	err := get("/agents", known)
+func (a *Adapter) readHealth(ctx context.Context) (status health, err error) {
+	body, err := a.get(ctx, "/health")
+	if err == nil {
+		_ = wire.Unmarshal(body, &status) // Any 2xx is healthy.
+	}
+	return status, err
+}
+
+// readCatalog keeps what it reads for later turns. An agent may have neither list.
+func (a *Adapter) readCatalog(ctx context.Context, status health) (*catalog, error) {
+	body, err := a.get(ctx, "/agents")
 	if native.HasStatus(err, http.StatusNotFound) {
-		err = get("/backends", known)
+		body, err = a.get(ctx, "/backends")
 	}
-	if err != nil && !native.HasStatus(err, http.StatusNotFound) {
+	known := &catalog{memoryStore: status.Store == "memory"}
+	switch {
+	case native.HasStatus(err, http.StatusNotFound):
+	case err != nil:
 		return nil, err
+	case wire.Unmarshal(body, known) != nil:
+		return nil, errors.New("the reply to GET /agents or /backends is not the JSON of a catalog")
 	}
-	var health struct {
-		DefaultAgent string `json:"default_agent_id"`
-		Store        string `json:"session_repository"`
-	}
-	_ = get("/health", &health) // It only refines what is known; Ready reports its failures.
-	known.DefaultAgent = cmp.Or(known.DefaultAgent, health.DefaultAgent)
-	known.memoryStore = health.Store == "memory"
+	known.DefaultAgent = cmp.Or(known.DefaultAgent, status.DefaultAgent)
 	a.catalog.Store(known)
 	return known, nil
+}
+
+func (a *Adapter) get(ctx context.Context, path string) ([]byte, error) {
+	body, err := a.client.Fetch(ctx, native.Request{Method: http.MethodGet, Path: path, Repeatable: true})
+	if err != nil {
+		return nil, fmt.Errorf("GET %s: %w", path, err)
+	}
+	return body, nil
 }
 
 // resolve fills in the default agent, and refuses ids that the catalog lacks.

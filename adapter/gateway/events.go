@@ -3,6 +3,7 @@ package gateway
 import (
 	"bytes"
 	"context"
+	"errors"
 	"net/http"
 	"net/url"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/meter"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/tap"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
@@ -22,35 +24,45 @@ const (
 	// event, so waiting for one would only delay the failure.
 	answerGrace  = 400 * time.Millisecond
 	failureGrace = 50 * time.Millisecond
+	// shortestWait keeps a wait from spinning while its clock is stopped just short of the limit.
+	shortestWait = 10 * time.Millisecond
 )
 
-// subscription relays one turn's events. A nil subscription does nothing.
+// subscription relays one turn's events. A nil subscription has none to wait for.
 //
 // It sends no cursor: the agent bounds its own replay, whereas a remembered cursor
 // would silence the stream after the agent's database is reset.
 type subscription struct {
 	cancel    context.CancelFunc
+	clock     clock
 	connected chan struct{}
 	responded chan struct{}
 	ended     chan struct{}
-	last      chan struct{}
+	// err is why the stream did not open. It may be read once ended is closed.
+	err error
 }
 
-// subscribe returns nil unless the agent confirmed the subscription. Without that,
-// the POST that produces events may be one that always fails.
-func (a *Adapter) subscribe(ctx context.Context, known *catalog, target adapter.Target, turn *adapter.Turn, emit func(adapter.Event)) *subscription {
+func newSubscription(cancel context.CancelFunc) *subscription {
+	s := &subscription{cancel: cancel, connected: make(chan struct{}), responded: make(chan struct{}), ended: make(chan struct{})}
+	s.clock.start()
+	return s
+}
+
+// subscribe returns nil unless the agent confirmed the subscription. Without that, the POST
+// that produces events may be one that always fails. Its only error is an agent that is
+// down, which might be back for the POST and run the turn unwatched.
+func (a *Adapter) subscribe(ctx context.Context, known *catalog, target adapter.Target, turn *adapter.Turn, emit func(adapter.Event)) (*subscription, error) {
 	if len(known.Backends) > 0 || target.Agent == "" || known.silent.Load() {
-		return nil
+		return nil, nil
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	s := &subscription{cancel: cancel, connected: make(chan struct{}), responded: make(chan struct{}), ended: make(chan struct{})}
-	s.last = s.ended
+	s := newSubscription(cancel)
 	go func() {
 		defer close(s.ended)
 		path := "/gateway/events/" + url.PathEscape(conversationKey(target, turn.Session))
 		response, err := a.client.Do(ctx, native.Request{Method: http.MethodGet, Path: path, Header: turn.Header, Repeatable: true, Last: true})
 		if err != nil {
-			a.log.Debug("no events for this turn", "error", err)
+			s.err = err
 			return
 		}
 		defer response.Body.Close()
@@ -59,73 +71,92 @@ func (a *Adapter) subscribe(ctx context.Context, known *catalog, target adapter.
 		}
 	}()
 
-	select {
-	case <-s.connected:
-		return s
-	case <-s.ended:
-	case <-time.After(connectLimit):
+	if s.await(s.connected, connectLimit) {
+		return s, nil
 	}
 	s.close()
-	return nil
+	if failure, ok := errors.AsType[*adapter.Error](s.err); ok && failure.Kind == adapter.Unreachable {
+		return nil, failure
+	}
+	a.log.Debug("no events for this turn", "error", s.err)
+	return nil, nil
 }
 
-// relay emits the events from our flow.start to the end of that flow. Earlier turns are
-// replayed both before and after "connected", and most events carry no message id.
+// relay emits the turn's events until its flow or the stream ends.
 func (s *subscription) relay(ctx context.Context, response *http.Response, messageID string, emit func(adapter.Event)) (empty bool) {
-	connect := sync.OnceFunc(func() { close(s.connected) })
 	respond := sync.OnceFunc(func() { close(s.responded) })
-	empty, ours := true, false
-	for event, err := range native.Events(ctx, response) {
+	turn := flow{messageID: []byte(messageID)}
+	empty, connected := true, false
+	for event, err := range native.Events(s.offTheClock(ctx), response) {
 		if err != nil {
 			break
 		}
 		empty = false
 		switch {
-		case event.Type == "connected":
-			connect()
-			continue
-		case event.Type == "flow.start" && ours:
-			return false
-		case event.Type == "flow.start":
-			ours = strings.Contains(string(event.Data), messageID)
+		case event.Type == "connected" && !connected:
+			connected = true
+			close(s.connected)
+		case event.Type == "connected" || !connected: // The message has yet to be sent.
+		case turn.owns(event):
+			s.show(ctx, event, emit)
+			if event.Type == "message.responded" {
+				respond()
+			}
 		}
-		if !ours || event.Type == "" {
-			continue
-		}
-
-		tap.From(ctx).Received(event.Type, string(event.Data))
-		milestone := adapter.Milestone{Name: event.Type, Payload: bytes.Clone(event.Data)}
-		if !wire.Valid(milestone.Payload) {
-			milestone.Payload = nil // The agent splits its JSON at U+2028 and the like.
-		}
-		emit(milestone)
-		switch event.Type {
-		case "message.responded":
-			respond()
-		case "flow.end":
-			return false
+		if turn.ended {
+			break
 		}
 	}
 	return empty
 }
 
-// expectNoEnd is for replayed answers, whose last event is message.responded.
-func (s *subscription) expectNoEnd() {
-	if s != nil {
-		s.last = s.responded
+// offTheClock returns a context whose waits for memory stop the subscription's clock.
+func (s *subscription) offTheClock(ctx context.Context) context.Context {
+	charge := meter.From(ctx)
+	return meter.With(ctx, func(ctx context.Context, bytes int) error {
+		s.clock.stop()
+		defer s.clock.start()
+		return charge(ctx, bytes)
+	})
+}
+
+func (s *subscription) show(ctx context.Context, event native.Event, emit func(adapter.Event)) {
+	if tap.Open(ctx) {
+		tap.From(ctx).Received(event.Type, string(event.Data))
+	}
+	milestone := adapter.Milestone{Name: event.Type}
+	if wire.Valid(event.Data) { // The agent splits its JSON at U+2028 and the like.
+		milestone.Payload = bytes.Clone(event.Data)
+	}
+	s.clock.stop()
+	defer s.clock.start()
+	emit(milestone)
+}
+
+// drain gives the turn's last events a moment to arrive. A replayed answer has no flow.end.
+func (s *subscription) drain(grace time.Duration, replayed bool) {
+	switch {
+	case s == nil:
+	case replayed:
+		s.await(s.responded, grace)
+	default:
+		s.await(s.ended, grace)
 	}
 }
 
-// await gives the turn's last events a moment to arrive.
-func (s *subscription) await(grace time.Duration) {
-	if s == nil {
-		return
+// await reports whether the signal came before the stream's end, and within the limit.
+func (s *subscription) await(signal <-chan struct{}, limit time.Duration) bool {
+	deadline := s.clock.elapsed() + limit
+	for left := limit; left > 0; left = deadline - s.clock.elapsed() {
+		select {
+		case <-signal:
+			return true
+		case <-s.ended:
+			return false
+		case <-time.After(max(left, shortestWait)):
+		}
 	}
-	select {
-	case <-s.last:
-	case <-s.ended:
-	case <-time.After(grace):
-	}
+	return false
 }
 
 // close hangs up. A lingering subscriber would take half of the next turn's events.

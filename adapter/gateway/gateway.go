@@ -5,16 +5,10 @@ package gateway
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"log/slog"
 	"maps"
 	"net/http"
-	"strings"
 	"sync/atomic"
-	"time"
-
-	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
@@ -54,9 +48,9 @@ func (a *Adapter) Check(ctx context.Context, turn *adapter.Turn) error {
 	}
 	known := a.catalog.Load()
 	if known == nil {
-		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+		ctx, cancel := context.WithTimeout(ctx, discoveryLimit)
 		defer cancel()
-		if known, _ = a.discover(ctx); known == nil {
+		if known, _ = a.catalogForTurn(ctx); known == nil {
 			return nil // The agent is down. Run looks again.
 		}
 	}
@@ -64,15 +58,19 @@ func (a *Adapter) Check(ctx context.Context, turn *adapter.Turn) error {
 }
 
 // Run posts the message, and relays the agent's events while it waits for the answer.
+// Hanging up stops nothing in the agent, so a turn that is cut off has [adapter.Error.Linger].
 func (a *Adapter) Run(ctx context.Context, turn *adapter.Turn, emit func(adapter.Event)) (adapter.Answer, error) {
 	known, target, body, err := a.prepare(ctx, turn)
 	if err != nil {
 		return adapter.Answer{}, native.Undelivered("discovery", err)
 	}
+	events, err := a.subscribe(ctx, known, target, turn, emit)
+	if err != nil {
+		return adapter.Answer{}, err
+	}
 
 	request := native.Request{Method: http.MethodPost, Path: "/gateway/message", Body: body, Header: http.Header{"X-Request-Id": {turn.ID}}}
 	maps.Copy(request.Header, turn.Header)
-	events := a.subscribe(ctx, known, target, turn, emit)
 	if events != nil {
 		defer events.close()
 		request.Path += "/sse" // The same blocking call, but it also produces events.
@@ -80,14 +78,11 @@ func (a *Adapter) Run(ctx context.Context, turn *adapter.Turn, emit func(adapter
 	tap.From(ctx).Sent(request.Method, request.Path, body)
 	reply, err := a.client.FetchOrLinger(ctx, request)
 	if err != nil {
-		events.await(failureGrace)
+		events.drain(failureGrace, false)
 		return adapter.Answer{}, err
 	}
 	answer, replayed, err := parseAnswer(reply)
-	if replayed {
-		events.expectNoEnd()
-	}
-	events.await(answerGrace)
+	events.drain(answerGrace, replayed)
 	if tap.Open(ctx) {
 		tap.From(ctx).Received("", string(reply))
 	}
@@ -95,10 +90,8 @@ func (a *Adapter) Run(ctx context.Context, turn *adapter.Turn, emit func(adapter
 }
 
 func (a *Adapter) prepare(ctx context.Context, turn *adapter.Turn) (known *catalog, target adapter.Target, body []byte, err error) {
-	if known = a.catalog.Load(); known == nil {
-		if known, err = a.discover(ctx); err != nil {
-			return nil, target, nil, err
-		}
+	if known, err = a.catalogForTurn(ctx); err != nil {
+		return nil, target, nil, err
 	}
 	target = turn.Target
 	if err = known.resolve(&target); err != nil {
@@ -116,32 +109,4 @@ func (a *Adapter) prepare(ctx context.Context, turn *adapter.Turn) (known *catal
 		Payload map[string]any `json:"payload"`
 	}{"web", target.Tenant, target.Agent, target.Backend, payload})
 	return known, target, body, err
-}
-
-// parseAnswer also reports whether the agent repeated an earlier answer, skipping its workflow.
-func parseAnswer(body []byte) (answer adapter.Answer, replayed bool, err error) {
-	var reply *struct {
-		Text     json.RawMessage `json:"text"`
-		Speak    json.RawMessage `json:"speak"`
-		Metadata struct {
-			State     any `json:"a2a_state"`
-			TaskState any `json:"a2a_task_state"`
-			Replay    any `json:"replay"`
-		} `json:"metadata"`
-	}
-	if err := wire.Unmarshal(body, &reply); err != nil || reply == nil || reply.Text == nil && reply.Speak == nil {
-		return answer, false, &adapter.Error{Kind: "reply", Body: string(body), Err: errors.New("the answer is not a JSON object with text")}
-	}
-	state, _ := reply.Metadata.State.(string)
-	taskState, _ := reply.Metadata.TaskState.(string)
-	text, _ := wire.Plain(reply.Text).(string)
-	speech, _ := wire.Plain(reply.Speak).(string)
-	answer = adapter.Answer{Text: cmp.Or(text, speech), Native: body}
-	switch strings.ToLower(cmp.Or(state, taskState)) {
-	case "input-required", "input_required", "task_state_input_required":
-		answer.State = a2a.TaskStateInputRequired
-	case "auth-required", "auth_required", "task_state_auth_required":
-		answer.State = a2a.TaskStateAuthRequired
-	}
-	return answer, wire.Plain(reply.Metadata.Replay) == true, nil
 }

@@ -1,18 +1,18 @@
 package gateway
 
 import (
-	"io"
+	"errors"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
 	"github.com/a2a-sidecar/a2a-sidecar/test/scripted"
 )
 
@@ -56,21 +56,18 @@ func TestAnAgentWithoutEventsIsNotAskedForThemAgain(t *testing.T) {
 	}
 }
 
-func TestOnlyAMissingEndIsWaitedFor(t *testing.T) {
-	for replayed, want := range map[bool]time.Duration{false: answerGrace, true: 0} {
-		synctest.Test(t, func(t *testing.T) {
-			stream, agent := io.Pipe()
-			defer agent.Close()
-			s := &subscription{connected: make(chan struct{}), responded: make(chan struct{})}
-			go s.relay(t.Context(), &http.Response{Body: stream}, "ours", func(adapter.Event) {})
-			_, _ = io.WriteString(agent, "event: flow.start\ndata: \"ours\"\n\nevent: message.responded\ndata: {}\n\n")
-			if replayed {
-				s.expectNoEnd()
-			}
-			began := time.Now()
-			if s.await(answerGrace); time.Since(began) != want {
-				t.Errorf("the wait on the test's own clock was %v, want %v", time.Since(began), want)
-			}
-		})
+func TestAnAnswerCostsOneCopyOfItsText(t *testing.T) {
+	body := []byte(`{"text":"` + strings.Repeat(`a line of the answer's text\n`, 1<<16) + `"}`)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	answer, _, err := parseAnswer(body)
+	runtime.ReadMemStats(&after)
+	if allocated := int(after.TotalAlloc - before.TotalAlloc); err != nil || allocated > len(answer.Text)*5/4 {
+		t.Errorf("%d bytes of text cost %d, with the error %v", len(answer.Text), allocated, err)
+	}
+
+	_, _, err = parseAnswer(body[1:])
+	if failure, _ := errors.AsType[*adapter.Error](err); len(failure.Body) != native.MaxErrorBytes {
+		t.Errorf("the error holds %d bytes of the reply", len(failure.Body))
 	}
 }

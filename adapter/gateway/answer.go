@@ -1,0 +1,55 @@
+package gateway
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+	"unsafe"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
+)
+
+// parseAnswer also reports whether the agent repeated an earlier answer, skipping its workflow.
+func parseAnswer(body []byte) (answer adapter.Answer, replayed bool, err error) {
+	var reply struct {
+		Text     looseText `json:"text"`
+		Speak    looseText `json:"speak"`
+		Metadata struct {
+			State     looseText `json:"a2a_state"`
+			TaskState looseText `json:"a2a_task_state"`
+			Replay    any       `json:"replay"`
+		} `json:"metadata"`
+	}
+	if err := wire.Unmarshal(body, &reply); err != nil || !reply.Text.present && !reply.Speak.present {
+		return answer, false, &adapter.Error{Kind: "reply", Body: native.Excerpt(body), Err: errors.New("the answer is not a JSON object with text")}
+	}
+	answer = adapter.Answer{Text: cmp.Or(reply.Text.value, reply.Speak.value), Native: body}
+	switch strings.ToLower(cmp.Or(reply.Metadata.State.value, reply.Metadata.TaskState.value)) {
+	case "input-required", "input_required", "task_state_input_required":
+		answer.State = a2a.TaskStateInputRequired
+	case "auth-required", "auth_required", "task_state_auth_required":
+		answer.State = a2a.TaskStateAuthRequired
+	}
+	return answer, wire.Plain(reply.Metadata.Replay) == true, nil
+}
+
+// looseText is a member that should be a string. Any other value counts as empty.
+type looseText struct {
+	present bool
+	value   string
+}
+
+// UnmarshalJSON copies the text once. Decoding into a string copies it twice if it has an escape.
+func (t *looseText) UnmarshalJSON(raw []byte) error {
+	*t = looseText{present: true}
+	if raw[0] == '"' {
+		text, _ := jsontext.AppendUnquote(nil, raw) // Its one error here is a bad byte, which it replaces.
+		t.value = unsafe.String(unsafe.SliceData(text), len(text))
+	}
+	return nil
+}
