@@ -55,6 +55,8 @@ type outcome struct {
 	transcript      []any
 	// pending is the progress of the current event, which a later rule may still fail.
 	pending []adapter.Event
+	// remembered is what the current event changed in $memory, which stands even if a later rule fails.
+	remembered []adapter.Event
 }
 
 func (o *outcome) result() adapter.Answer {
@@ -215,7 +217,7 @@ func (r *run) fail(value any) error {
 	if !isText {
 		text = string(encode(value))
 	}
-	return &adapter.Error{Kind: "agent", Body: text, Err: errReported}
+	return &adapter.Error{Kind: "agent", Body: native.Excerpt(text), Err: errReported}
 }
 
 func (r *run) end(value any) error {

@@ -14,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
 )
 
 const (
@@ -95,7 +96,7 @@ func (e *expression) eval(s scope) (values []any, err error) {
 			return nil, mistake(e.line, "the expression ran for more than %s", timeLimit)
 		case failed:
 			failure := mistake(e.line, "the expression failed")
-			failure.Body = err.Error() // It quotes the values at hand.
+			failure.Body = native.Excerpt(err.Error()) // It quotes the values at hand.
 			return nil, failure
 		case value != nil:
 			values = append(values, value)

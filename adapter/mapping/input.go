@@ -104,10 +104,10 @@ func (f *file) variablesFor(turn *adapter.Turn) (map[string]any, error) {
 	}
 	for key, value := range turn.Memory {
 		if !strings.HasPrefix(key, reservedPrefix) {
-			memory[key] = decode(string(value))
+			memory[key] = decode(value)
 		}
 	}
-	history, _ := decode(string(turn.Memory[historyKey])).([]any)
+	history, _ := decode(turn.Memory[historyKey]).([]any)
 	variables := map[string]any{
 		"$id": turn.ID, "$session": turn.Session, "$resumes": turn.Resumes,
 		"$tenant": orNull(turn.Tenant), "$agent": orNull(turn.Agent), "$backend": orNull(turn.Backend),
@@ -129,12 +129,12 @@ func (f *file) variablesFor(turn *adapter.Turn) (map[string]any, error) {
 			content = append(content, string(held))
 		case a2a.Data:
 			text, _ := wire.Marshal(held.Value) // It was encoded just above.
-			data, content = append(data, decode(string(text))), append(content, string(text))
+			data, content = append(data, decode(text)), append(content, string(text))
 		default:
 			files = append(files, fileValue(part))
 		}
 	}
-	variables["$message"], variables["$text"], variables["$content"] = decode(string(message)), turn.Text(), strings.Join(content, "\n")
+	variables["$message"], variables["$text"], variables["$content"] = decode(message), turn.Text(), strings.Join(content, "\n")
 	variables["$data"], variables["$files"] = data, files
 	return variables, nil
 }

@@ -1,10 +1,12 @@
 package mapping
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"io"
-	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/itchyny/gojq"
 )
 
@@ -14,38 +16,66 @@ func encode(value any) json.RawMessage {
 }
 
 // decode reads JSON with its numbers exact. What is not JSON stays text, and nothing is null.
-func decode(text string) (value any) {
-	if text == "" {
+// It reads in place, whereas encoding/json keeps numbers exact only on a copy of its input.
+func decode(text []byte) any {
+	if len(text) == 0 {
 		return nil
 	}
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	if decoder.Decode(&value) != nil {
-		return text
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	value, err := decodeValue(decoder)
+	if err != nil {
+		return string(text)
 	}
-	if _, err := decoder.Token(); err != io.EOF {
-		return text
+	if _, err := decoder.ReadToken(); !errors.Is(err, io.EOF) {
+		return string(text)
 	}
 	return value
 }
 
-// roomAfter takes a value's rough size from room, and stops counting below zero. A value
-// whose parts are shared may be far larger as JSON than it is in memory.
-func roomAfter(value any, room int) int {
-	if room -= 16; room < 0 {
-		return room
+func decodeValue(decoder *jsontext.Decoder) (any, error) {
+	token, err := decoder.ReadToken()
+	if err != nil {
+		return nil, err
 	}
-	switch value := value.(type) {
-	case string:
-		room -= len(value)
-	case []any:
-		for _, item := range value {
-			room = roomAfter(item, room)
+	switch token.Kind() {
+	case '{':
+		return decodeMembers(decoder)
+	case '[':
+		return decodeItems(decoder)
+	case '"':
+		return token.String(), nil
+	case '0':
+		return json.Number(token.String()), nil
+	case 't', 'f':
+		return token.Bool(), nil
+	default:
+		return nil, nil
+	}
+}
+
+func decodeMembers(decoder *jsontext.Decoder) (map[string]any, error) {
+	members := map[string]any{}
+	for {
+		token, err := decoder.ReadToken()
+		if err != nil || token.Kind() == '}' {
+			return members, err
 		}
-	case map[string]any:
-		for key, member := range value {
-			room = roomAfter(member, room-len(key))
+		name := token.String()
+		if members[name], err = decodeValue(decoder); err != nil {
+			return nil, err
 		}
 	}
-	return room
+}
+
+func decodeItems(decoder *jsontext.Decoder) ([]any, error) {
+	items := []any{}
+	for decoder.PeekKind() != ']' {
+		item, err := decodeValue(decoder)
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+	}
+	_, err := decoder.ReadToken()
+	return items, err
 }

@@ -18,7 +18,9 @@ const (
 
 // event is a whole reply, or one piece of a stream.
 type event struct {
-	name, data string
+	name string
+	// data is valid only until the next event is read.
+	data []byte
 	// status is that of an HTTP error, and otherwise zero.
 	status int
 }
@@ -39,16 +41,16 @@ func events(ctx context.Context, response *http.Response, format string) iter.Se
 		switch format {
 		case formatSSE:
 			for sent, err := range native.Events(ctx, response) {
-				if !yield(event{name: sent.Type, data: string(sent.Data)}, err) {
+				if !yield(event{name: sent.Type, data: sent.Data}, err) {
 					return
 				}
 			}
 		case formatText:
 			body, err := native.ReadBody(ctx, response)
-			yield(event{data: string(body)}, err)
+			yield(event{data: body}, err)
 		default:
 			for value, err := range native.Values(ctx, response) {
-				if !yield(event{data: string(value)}, err) {
+				if !yield(event{data: value}, err) {
 					return
 				}
 			}

@@ -15,9 +15,6 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/tap"
 )
 
-// maxValueBytes bounds $run, and each value that an action takes.
-const maxValueBytes = 64 << 20
-
 // run is one turn's way through a mapping.
 type run struct {
 	*Adapter
@@ -28,8 +25,9 @@ type run struct {
 	streaming bool
 	// reached is true once the message may have got to the agent.
 	reached bool
-	// unmeasured is what has been read since $run was measured, which is too slow for every event.
-	unmeasured int
+	// called is true once a call has been made, even one that the agent refused.
+	called    bool
+	footprint footprint
 
 	// mu guards the variables, which the stop call reads while events still arrive.
 	mu        sync.Mutex
@@ -58,7 +56,7 @@ func (r *run) openSession(ctx context.Context) error {
 		return nil
 	}
 	err := r.exchange(ctx, r.session)
-	if err == nil && r.reached && !r.recalls(r.session.remembers()) {
+	if err == nil && r.called && !r.recalls(r.session.remembers()) {
 		err = mistake(r.session.line, "the reply to the session call lacks a value that its rules remember")
 	}
 	r.outcome, r.reached = outcome{}, false
@@ -107,9 +105,10 @@ func (r *run) exchange(ctx context.Context, c *call) error {
 	}
 	watcher := tap.From(ctx)
 	watcher.Sent(request.Method, request.Path, request.Body)
+	r.called = true
 	response, err := r.client.Do(ctx, request)
 	if err != nil {
-		return r.refused(c, asFailure(err))
+		return r.refused(ctx, c, asFailure(err))
 	}
 	defer response.Body.Close()
 
@@ -120,8 +119,10 @@ func (r *run) exchange(ctx context.Context, c *call) error {
 		if err != nil {
 			return err
 		}
-		watcher.Received(e.name, e.data)
-		if hangUp, err := r.apply(r.rulesFor(c), e); hangUp || err != nil {
+		if tap.Open(ctx) {
+			watcher.Received(e.name, string(e.data))
+		}
+		if hangUp, err := r.take(ctx, r.rulesFor(c), e); hangUp || err != nil {
 			return err
 		}
 	}
@@ -129,13 +130,13 @@ func (r *run) exchange(ctx context.Context, c *call) error {
 }
 
 // refused lets the rules for an HTTP status turn it into something other than a failure.
-func (r *run) refused(c *call, failure *adapter.Error) error {
+func (r *run) refused(ctx context.Context, c *call, failure *adapter.Error) error {
 	r.reached = r.reached || !failure.NotSent
 	if failure.Status == 0 {
 		return failure
 	}
 	r.ended, r.streaming = false, false
-	if _, err := r.apply(r.rulesFor(c), event{data: failure.Body, status: failure.Status}); err != nil {
+	if _, err := r.take(ctx, r.rulesFor(c), event{data: []byte(failure.Body), status: failure.Status}); err != nil {
 		return err
 	}
 	if !r.ended {
@@ -145,18 +146,38 @@ func (r *run) refused(c *call, failure *adapter.Error) error {
 	return nil
 }
 
-// apply runs every rule that matches the event, and then shows callers what came of it.
+// take applies the rules to an event, and shows callers what came of it. It may wait for
+// memory, but never within the rules' time limit or while it holds the variables.
+func (r *run) take(ctx context.Context, rules []*rule, e event) (hangUp bool, err error) {
+	if err := r.footprint.beforeDecoding(ctx, e.data); err != nil {
+		return false, err
+	}
+	hangUp, err = r.apply(rules, e)
+	r.flush(&r.remembered)
+	if err != nil {
+		return false, err
+	}
+	r.flush(&r.pending)
+	return hangUp, r.footprint.keep(ctx, r.size, r.variables["$run"], r.transcript)
+}
+
+func (r *run) flush(events *[]adapter.Event) {
+	for _, event := range *events {
+		r.emit(event)
+	}
+	*events = slices.Delete(*events, 0, len(*events))
+}
+
+// apply runs every rule that matches the event.
 func (r *run) apply(rules []*rule, e event) (hangUp bool, err error) {
 	input := decode(e.data)
 	s, release := r.scope()
 	defer release()
-	if r.unmeasured += len(e.data); r.unmeasured > native.MaxReplyBytes {
-		if r.unmeasured = 0; roomAfter(r.variables["$run"], maxValueBytes) < 0 {
-			return false, tooLarge("$run is larger than %d bytes", maxValueBytes)
-		}
-	}
 	s.input = input
-	r.variables["$event"], r.variables["$raw"] = orNull(e.name), e.data
+	r.variables["$event"] = orNull(e.name)
+	if r.uses["$raw"] != nil {
+		r.variables["$raw"] = string(e.data)
+	}
 	if r.eventName != nil && e.status == 0 && len(rules) > 0 {
 		names, err := r.eventName.eval(s)
 		if err != nil {
@@ -178,10 +199,6 @@ func (r *run) apply(rules []*rule, e event) (hangUp bool, err error) {
 			break
 		}
 	}
-	for _, progress := range r.pending {
-		r.emit(progress)
-	}
-	r.pending = r.pending[:0]
 	return hangUp, nil
 }
 

@@ -24,14 +24,13 @@ func (r *run) set(value any) error {
 	return nil
 }
 
-// remember emits at once, so that a session's id outlives a turn that goes on to fail.
 func (r *run) remember(value any) error {
 	values, _ := value.(map[string]any)
 	r.change("$memory", func(memory map[string]any) {
 		for key, value := range values {
 			if text := encode(value); string(text) != string(encode(memory[key])) {
 				memory[key] = value
-				r.emit(adapter.Remember{Key: key, Value: text})
+				r.remembered = append(r.remembered, adapter.Remember{Key: key, Value: text})
 			}
 		}
 	})
@@ -44,7 +43,7 @@ func (r *run) forget(value any) error {
 		for _, key := range keys {
 			if key, _ := key.(string); memory[key] != nil {
 				delete(memory, key)
-				r.emit(adapter.Remember{Key: key})
+				r.remembered = append(r.remembered, adapter.Remember{Key: key})
 			}
 		}
 	})

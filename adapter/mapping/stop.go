@@ -3,10 +3,12 @@ package mapping
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http/httptrace"
 	"sync/atomic"
 	"time"
 
+	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/tap"
 )
 
@@ -91,7 +93,7 @@ func (r *run) notify(ctx context.Context, c *call) notice {
 		ctx, cancel := context.WithTimeout(ctx, noticeLimit)
 		defer cancel()
 		tap.From(ctx).Sent(request.Method, request.Path, request.Body)
-		_, err = r.client.Fetch(ctx, request)
+		err = r.sendUnread(ctx, request)
 	case err == nil:
 		return unwanted
 	}
@@ -99,4 +101,15 @@ func (r *run) notify(ctx context.Context, c *call) notice {
 		r.log.Warn("the agent was not told to stop, and may still be working", "mapping_line", c.line, "native_request_id", r.turn.ID, "error", err)
 	}
 	return made
+}
+
+// sendUnread waits for the end of a reply without holding it, and so needs no memory.
+func (r *run) sendUnread(ctx context.Context, request native.Request) error {
+	response, err := r.client.Do(ctx, request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	_, err = io.Copy(io.Discard, response.Body)
+	return err
 }
