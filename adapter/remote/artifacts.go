@@ -119,13 +119,14 @@ func (a *artifacts) snapshot() adapter.Snapshot {
 }
 
 func (a *artifacts) text() string {
-	var texts []string
+	var text strings.Builder
 	for _, next := range a.all {
-		if len(next.text) > 0 {
-			texts = append(texts, string(next.text))
+		if len(next.text) > 0 && text.Len() > 0 {
+			text.WriteByte('\n')
 		}
+		text.Write(next.text)
 	}
-	return strings.Join(texts, "\n")
+	return text.String()
 }
 
 func (a *artifacts) parts() (parts []*a2a.Part) {

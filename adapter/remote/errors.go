@@ -14,6 +14,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
 )
 
 // KindRefused is the kind of [adapter.Error] for a message that the agent would not take.
@@ -22,28 +23,41 @@ const KindRefused = "refused"
 
 // loggable moves what the agent said, which the SDK's errors quote, out of the error's text.
 func loggable(err error) *adapter.Error {
-	if known, ok := errors.AsType[*adapter.Error](err); ok {
+	// A reply that began well and broke off is told by its cause, below.
+	if known, ok := errors.AsType[*adapter.Error](err); ok && known.Status/100 != 2 {
 		if reason := reasonIn(known.Body); known.Status == http.StatusBadRequest && reason != "" {
 			return &adapter.Error{Kind: KindRefused, Status: known.Status, Body: reason}
 		}
 		return new(*known)
 	}
 	if isAny(err, a2a.ErrInvalidParams, a2a.ErrUnsupportedContentType, a2a.ErrUnsupportedOperation) {
-		return &adapter.Error{Kind: KindRefused, Body: err.Error()}
+		return &adapter.Error{Kind: KindRefused, Body: native.Excerpt(err.Error())}
 	}
 	if protocol, ok := errors.AsType[*a2a.Error](err); ok {
-		return &adapter.Error{Kind: "protocol", Body: err.Error(), Err: protocol.Err}
+		return &adapter.Error{Kind: "protocol", Body: native.Excerpt(err.Error()), Err: protocol.Err}
 	}
 	if _, broke := errors.AsType[*net.OpError](err); broke || isAny(err, io.ErrUnexpectedEOF, context.Canceled, context.DeadlineExceeded) {
-		return &adapter.Error{Kind: "connection", Body: err.Error(), Err: errors.New("it ended before the answer")}
+		return &adapter.Error{Kind: "connection", Body: native.Excerpt(err.Error()), Err: errors.New("it ended before the answer")}
 	}
 	if errors.Is(err, bufio.ErrTooLong) {
-		return errTooLarge
+		return new(*errTooLarge)
 	}
-	return &adapter.Error{Kind: "reply", Body: err.Error(), Err: errors.New("it is not valid A2A")}
+	return &adapter.Error{Kind: "reply", Body: native.Excerpt(err.Error()), Err: errors.New("it is not valid A2A")}
 }
 
-// reasonIn reads an error of HTTP+JSON, in either version.
+// unacknowledged describes a failure of the call that carried a message, before any event.
+func unacknowledged(err error) *adapter.Error {
+	failure := loggable(err)
+	// An A2A server's own 503 asks for the same message again, but does not say that it
+	// never took it: a sidecar answers so when it loses its store or a replica in mid-call.
+	// Only some servers would know the id again, so the message may have run.
+	if failure.Status == http.StatusServiceUnavailable && reasonIn(failure.Body) != "" {
+		failure.NotSent = false
+	}
+	return failure
+}
+
+// reasonIn reads an error of JSON-RPC, or of HTTP+JSON in either version.
 func reasonIn(body string) string {
 	var reply struct {
 		Message string

@@ -15,7 +15,7 @@ var mask = []byte(`"` + rand.Text())
 // exactDigits is the length up to which a float64 keeps every number.
 const exactDigits = 15
 
-// appendMasked appends one line of JSON. No string spans lines.
+// appendMasked appends JSON, or whole lines of it: no string spans lines.
 func appendMasked(out, line []byte) []byte {
 	inString, copied := false, 0
 	for i := 0; i < len(line); i++ {

@@ -13,6 +13,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
 )
 
 const threadKey = "remote/thread"
@@ -108,7 +109,7 @@ func (a *Adapter) Run(ctx context.Context, turn *adapter.Turn, emit func(adapter
 	outcome, err := a.Send(withHeader(ctx, turn.Header), thread, message, emit)
 	emit(adapter.Remember{Key: threadKey, Value: outcome.Thread.JSON()})
 	if err == nil && (outcome.State == a2a.TaskStateFailed || outcome.State == a2a.TaskStateCanceled) {
-		err = &adapter.Error{Kind: "task_" + StateName(outcome.State), RequestID: string(outcome.TaskID), Body: outcome.Status}
+		err = &adapter.Error{Kind: "task_" + StateName(outcome.State), RequestID: string(outcome.TaskID), Body: native.Excerpt(outcome.Status)}
 	}
 	if err != nil {
 		return adapter.Answer{}, err

@@ -18,11 +18,12 @@ import (
 const (
 	firstPoll   = 25 * time.Millisecond
 	slowestPoll = time.Second
-	// outageLimit is how long an agent that has taken a message may be out of reach.
-	outageLimit = 30 * time.Second
 	// cancelLimit bounds a cancel, and before it the wait for the id of the task to cancel.
 	cancelLimit = 3 * time.Second
 )
+
+// outageLimit is how long an agent that has taken a message may be out of reach. Tests shorten it.
+var outageLimit = 30 * time.Second
 
 // Outcome is where a message left the agent.
 type Outcome struct {
@@ -46,11 +47,16 @@ func (a *Adapter) Send(ctx context.Context, thread Thread, message *a2a.Message,
 	if err != nil {
 		return Outcome{Thread: thread}, native.Undelivered("discovery", err)
 	}
+	ctx = withSharedPeak(ctx)
 	t := newTracker(a.name, thread.ContextID, emit)
 	if err := known.recall(ctx, t, thread.Paused); err != nil {
 		failure := loggable(err)
 		failure.NotSent = true
 		return Outcome{Thread: thread}, failure
+	}
+
+	if err := ctx.Err(); err != nil {
+		return Outcome{Thread: thread}, native.Undelivered("connection", err)
 	}
 
 	// Hanging up before the agent has named the task would leave no way to cancel it.
@@ -65,21 +71,23 @@ func (a *Adapter) Send(ctx context.Context, thread Thread, message *a2a.Message,
 		hangUp()
 	})()
 
-	if err = ctx.Err(); err == nil {
-		err = known.deliver(calls, t, *message)
-	}
+	err = known.deliver(calls, t, *message)
 	if t.heard {
 		err = known.follow(calls, t)
 	}
 	if err = cmp.Or(t.failure, err); err == nil {
 		return t.outcome(), nil
 	}
-	if !t.heard && ctx.Err() == nil {
-		a.known.Store(nil) // The card may have changed.
-		return Outcome{Thread: thread}, loggable(err)
+	if failure := unacknowledged(err); !t.heard && (failure.NotSent || ctx.Err() == nil) {
+		if failure.Kind != adapter.Busy {
+			a.known.Store(nil) // The card may have changed.
+		}
+		return Outcome{Thread: thread}, failure
 	}
 	a.Cancel(ctx, t.id)
-	return Outcome{Thread: Thread{ContextID: t.contextID}, TaskID: t.id}, loggable(err)
+	failure := loggable(err)
+	failure.NotSent = false // Whatever became of a later call, the message has left.
+	return Outcome{Thread: Thread{ContextID: t.contextID}, TaskID: t.id}, failure
 }
 
 // recall has the tracker continue a task that still waits. If the task has expired or been

@@ -12,6 +12,7 @@ import (
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/meter"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/tap"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
@@ -30,6 +31,8 @@ type tracker struct {
 	contextID string
 	status    a2a.TaskStatus
 	artifacts artifacts
+	// kept is charged for the artifacts, which outlive the events that bring them.
+	kept meter.Peak
 	// spoken is the agent's last message, which is the answer if nothing else is.
 	spoken *a2a.Message
 	// heard is true once the agent has shown that it took the message.
@@ -70,7 +73,11 @@ func (t *tracker) read(ctx context.Context, events iter.Seq2[a2a.Event, error]) 
 		if tap.Open(ctx) {
 			tap.From(ctx).Received("", string(unmasked(a2a.StreamResponse{Event: event})))
 		}
-		if t.apply(event); t.settled() {
+		t.apply(event)
+		if t.failure == nil {
+			t.failure = t.kept.Reach(ctx, t.artifacts.size)
+		}
+		if t.settled() {
 			break
 		}
 	}

@@ -1,8 +1,6 @@
 package remote
 
 import (
-	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,9 +12,8 @@ import (
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/meter"
 )
-
-const eventStream = "text/event-stream"
 
 var errTooLarge = &adapter.Error{Kind: adapter.TooLarge, Err: fmt.Errorf("the answer is larger than %d bytes", native.MaxReplyBytes)}
 
@@ -43,6 +40,27 @@ type headerKey struct{}
 // withHeader has every request of a turn carry the caller's headers that the operator passes on.
 func withHeader(ctx context.Context, header http.Header) context.Context {
 	return context.WithValue(ctx, headerKey{}, header)
+}
+
+type peakKey struct{}
+
+// withSharedPeak has the replies under a context, which are read one after another, charged
+// as the largest of them. Otherwise each poll of a task would be charged for all of it anew.
+func withSharedPeak(ctx context.Context) context.Context {
+	return context.WithValue(ctx, peakKey{}, &meter.Peak{})
+}
+
+// reusingMemory returns the context under which to read one reply.
+func reusingMemory(ctx context.Context) context.Context {
+	peak, ok := ctx.Value(peakKey{}).(*meter.Peak)
+	if !ok {
+		return ctx
+	}
+	held := 0
+	return meter.With(ctx, func(_ context.Context, bytes int) error {
+		held += bytes
+		return peak.Reach(ctx, held)
+	})
 }
 
 func (t *transport) do(ctx context.Context, request native.Request) (*http.Response, error) {
@@ -74,7 +92,7 @@ func (t *transport) get(ctx context.Context, path string) ([]byte, error) {
 }
 
 func (t *transport) RoundTrip(r *http.Request) (response *http.Response, err error) {
-	request := native.Request{Method: r.Method, Path: r.URL.RequestURI(), Header: r.Header}
+	request := native.Request{Method: r.Method, Path: r.URL.RequestURI(), Header: r.Header, Repeatable: r.Method == http.MethodGet}
 	if r.Body != nil {
 		defer r.Body.Close()
 		if request.Body, err = io.ReadAll(r.Body); err != nil {
@@ -84,48 +102,5 @@ func (t *transport) RoundTrip(r *http.Request) (response *http.Response, err err
 	if response, err = t.do(r.Context(), request); err != nil {
 		return nil, err
 	}
-
-	body := &reply{Closer: response.Body, lines: bufio.NewScanner(response.Body)}
-	body.lines.Buffer(nil, native.MaxReplyBytes)
-	kind := response.Header.Get("Content-Type")
-	body.streams = strings.HasPrefix(kind, eventStream)
-	if strings.Contains(r.Header.Get("Accept"), eventStream) && strings.Contains(kind, "json") {
-		// Agents refuse a stream with plain JSON, which the SDK's 0.3 client would skip.
-		response.Header.Set("Content-Type", eventStream)
-		body.prefix = "data: "
-	}
-	response.Body = body
-	return response, nil
-}
-
-// reply is a body on its way to the SDK, with a bound on its size, or on that of each
-// event, and with its long integers masked.
-type reply struct {
-	io.Closer
-	lines   *bufio.Scanner
-	streams bool
-	prefix  string
-	size    int
-	unread  []byte
-}
-
-func (r *reply) Read(into []byte) (int, error) {
-	if len(r.unread) == 0 {
-		if !r.lines.Scan() {
-			if errors.Is(r.lines.Err(), bufio.ErrTooLong) {
-				return 0, errTooLarge
-			}
-			return 0, cmp.Or(r.lines.Err(), io.EOF)
-		}
-		line := r.lines.Bytes()
-		if r.size += len(line) + 1; r.size > native.MaxReplyBytes {
-			return 0, errTooLarge
-		} else if r.streams && len(line) == 0 {
-			r.size = 0
-		}
-		r.unread = append(appendMasked([]byte(r.prefix), line), '\n')
-	}
-	n := copy(into, r.unread)
-	r.unread = r.unread[n:]
-	return n, nil
+	return forSDK(reusingMemory(r.Context()), response, strings.Contains(r.Header.Get("Accept"), eventStream)), nil
 }

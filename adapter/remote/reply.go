@@ -1,0 +1,108 @@
+package remote
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"iter"
+	"net/http"
+	"strings"
+
+	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/meter"
+)
+
+const eventStream = "text/event-stream"
+
+var errTooManyValues = &adapter.Error{Kind: adapter.TooLarge, Err: fmt.Errorf("the reply's values would take more than %d bytes", meter.MaxDecodeCost)}
+
+// reply is a body on its way to the SDK. Each JSON document in it is bounded and charged
+// for, and has its long integers masked.
+type reply struct {
+	ctx  context.Context
+	body io.Closer
+	next func() ([]byte, error, bool)
+	stop func()
+	// framed is true if the SDK expects each document as an event.
+	framed bool
+	// decoded is charged for what the SDK makes of a document.
+	decoded meter.Peak
+	unread  []byte
+	err     error
+}
+
+// forSDK returns a response whose body is a [reply].
+func forSDK(ctx context.Context, response *http.Response, wantsStream bool) *http.Response {
+	contentType := response.Header.Get("Content-Type")
+	// Agents refuse a stream with plain JSON, which the SDK's 0.3 client would skip.
+	isStream := strings.HasPrefix(contentType, eventStream) || wantsStream && !strings.Contains(contentType, "json")
+	body := &reply{ctx: ctx, body: response.Body, framed: isStream || wantsStream}
+	body.next, body.stop = iter.Pull2(documents(ctx, response, isStream))
+
+	wrapped := *response
+	wrapped.Body = body
+	if body.framed {
+		wrapped.Header.Set("Content-Type", eventStream)
+	}
+	return &wrapped
+}
+
+func documents(ctx context.Context, response *http.Response, isStream bool) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		if !isStream {
+			yield(native.ReadBody(ctx, response))
+			return
+		}
+		// The SDK's own reader takes a last event that lacks its blank line.
+		closed := *response
+		closed.Body = io.NopCloser(io.MultiReader(response.Body, strings.NewReader("\n\n")))
+		for event, err := range native.Events(ctx, &closed) {
+			if !yield(event.Data, err) {
+				return
+			}
+		}
+	}
+}
+
+func (r *reply) Read(into []byte) (int, error) {
+	for len(r.unread) == 0 && r.err == nil {
+		r.unread, r.err = r.nextDocument()
+	}
+	n := copy(into, r.unread)
+	r.unread = r.unread[n:]
+	return n, r.err
+}
+
+func (r *reply) nextDocument() ([]byte, error) {
+	document, err, more := r.next()
+	if !more {
+		return nil, io.EOF
+	} else if err != nil {
+		return nil, err
+	}
+	cost := meter.DecodeCost(document)
+	if cost > meter.MaxDecodeCost {
+		return nil, errTooManyValues
+	}
+	// The SDK copies a document at several levels of its nesting, so its bytes count again.
+	if err := r.decoded.Reach(r.ctx, cost+len(document)); err != nil {
+		return nil, err
+	}
+
+	masked := make([]byte, 0, len(document)+len("data: \n\n"))
+	if !r.framed {
+		return appendMasked(masked, document), nil
+	}
+	masked = append(masked, "data: "...)
+	for line := range bytes.Lines(document) {
+		masked = appendMasked(masked, bytes.TrimRight(line, "\r\n"))
+	}
+	return append(masked, "\n\n"...), nil
+}
+
+func (r *reply) Close() error {
+	r.stop()
+	return r.body.Close()
+}
