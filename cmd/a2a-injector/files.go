@@ -9,7 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/a2a-sidecar/a2a-sidecar/internal/manifest"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/kube/manifest"
 )
 
 func injectFile(flags *pflag.FlagSet, args []string) error {

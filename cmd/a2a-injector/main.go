@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/a2a-sidecar/a2a-sidecar/internal/inject"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/kube/inject"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/version"
 )
 

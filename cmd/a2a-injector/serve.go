@@ -14,8 +14,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/a2a-sidecar/a2a-sidecar/internal/kube/webhook"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/version"
-	"github.com/a2a-sidecar/a2a-sidecar/internal/webhook"
 )
 
 // reviewLimit is the longest that an API server waits for a webhook.

@@ -12,7 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/a2a-sidecar/a2a-sidecar/internal/inject"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/kube/inject"
 )
 
 // document is one part of a file. Unless it is changed, it is written as it was read.

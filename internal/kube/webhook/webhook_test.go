@@ -10,7 +10,7 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 
-	"github.com/a2a-sidecar/a2a-sidecar/internal/webhook"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/kube/webhook"
 )
 
 const podTemplate = `"metadata": {"name": "orders", "labels": {"a2a-sidecar/inject": "true"}, "annotations": {%s}},

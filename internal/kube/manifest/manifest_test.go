@@ -9,7 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/a2a-sidecar/a2a-sidecar/internal/manifest"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/kube/manifest"
 )
 
 const (

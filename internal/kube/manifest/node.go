@@ -8,7 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	kubeyaml "sigs.k8s.io/yaml"
 
-	"github.com/a2a-sidecar/a2a-sidecar/internal/inject"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/kube/inject"
 )
 
 // toJSON reads a node as kubectl would.

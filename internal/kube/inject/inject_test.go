@@ -12,7 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/a2a-sidecar/a2a-sidecar/internal/inject"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/kube/inject"
 )
 
 const (
@@ -246,7 +246,7 @@ func TestARepeatableTokenDependsOnTheWholePod(t *testing.T) {
 }
 
 func TestTheManualNamesEveryAnnotation(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/kubernetes.md")
+	manual, err := os.ReadFile("../../../docs/kubernetes.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -11,7 +11,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/a2a-sidecar/a2a-sidecar/internal/inject"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/kube/inject"
 )
 
 // maxReviewBytes has room for an object and its old version, at the API server's limit.

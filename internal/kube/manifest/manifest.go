@@ -10,7 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/a2a-sidecar/a2a-sidecar/internal/inject"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/kube/inject"
 )
 
 // File is YAML or JSON, with any number of documents and lists.
