@@ -21,6 +21,7 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/auth"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/card"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/certificate"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/console"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/node"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
@@ -65,7 +66,9 @@ func newEdgeServer(c *Config, handler a2asrv.RequestHandler, monitor *monitor, n
 	server.Protocols.SetHTTP2(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
 	if c.TLSCertFile != "" {
-		server.TLSConfig, err = reloadingTLS(c.TLSCertFile, c.TLSKeyFile)
+		if server.TLSConfig, err = certificate.Reloading(c.TLSCertFile, c.TLSKeyFile, slog.Default()); err != nil {
+			return nil, fmt.Errorf("A2A_TLS_CERT_FILE and A2A_TLS_KEY_FILE: %w", err)
+		}
 	}
 	return server, err
 }

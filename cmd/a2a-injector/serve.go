@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/a2a-sidecar/a2a-sidecar/internal/certificate"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/kube/webhook"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/version"
 )
@@ -23,7 +23,7 @@ const reviewLimit = 30 * time.Second
 
 func serve(flags *pflag.FlagSet, args []string) error {
 	listen := flags.String("listen", "127.0.0.1:8443", "address to listen on")
-	certFile := flags.String("tls-cert-file", "", "PEM certificate chain, read again for each connection")
+	certFile := flags.String("tls-cert-file", "", "PEM certificate chain, read again when it is renewed")
 	keyFile := flags.String("tls-key-file", "", "PEM key of that certificate")
 	workloads := flags.StringToInt("workload", nil, "`NAMESPACE/NAME=PORT` of a workload that has its Services and peer Secret; may be repeated")
 	defaults, err := parseWithDefaults(flags, args)
@@ -32,18 +32,15 @@ func serve(flags *pflag.FlagSet, args []string) error {
 	} else if defaults["image"] == "" || defaults["auth-mode"] == "" {
 		return errors.New("--image and --auth-mode are required, so that a Pod with nothing but the label can start")
 	}
-	certificate := func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		pair, err := tls.LoadX509KeyPair(*certFile, *keyFile)
-		return &pair, err
-	}
-	if _, err := certificate(nil); err != nil {
+	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
+	tlsConfig, err := certificate.Reloading(*certFile, *keyFile, slog.Default())
+	if err != nil {
 		return fmt.Errorf("--tls-cert-file and --tls-key-file: %w", err)
 	}
 
-	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
 	server := &http.Server{
 		Addr: *listen, Handler: webhook.Webhook{Defaults: defaults, Workloads: *workloads}.Handler(),
-		TLSConfig: &tls.Config{GetCertificate: certificate}, ReadTimeout: reviewLimit, WriteTimeout: reviewLimit, IdleTimeout: 4 * reviewLimit,
+		TLSConfig: tlsConfig, ReadTimeout: reviewLimit, WriteTimeout: reviewLimit, IdleTimeout: 4 * reviewLimit,
 	}
 	signalled, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
