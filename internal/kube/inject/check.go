@@ -12,7 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/a2a-sidecar/a2a-sidecar/adapter/mapping"
+	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+	"github.com/a2a-sidecar/a2a-sidecar/adapter/builtin"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/auth"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/card"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/config"
@@ -128,24 +129,29 @@ func (p *plan) mounts(file string) bool {
 	return slices.ContainsFunc(p.files, func(volume corev1.Volume) bool { return path.Dir(file) == folderOf(volume) })
 }
 
-// checkAdapter compiles a preset with its variables. A mapping file cannot be seen.
+// checkAdapter makes the adapter as the sidecar will. A mapping file cannot be seen.
 func (p *plan) checkAdapter() error {
 	c := p.config
-	source, isPreset := mapping.Preset(c.Adapter)
-	switch name := strings.ToLower(c.Adapter); {
-	case name == "a2a" && len(c.PinnedFields) > 0:
-		return errors.New("the adapter a2a passes messages on whole; remove " + prefix + "pinned-fields")
-	case name == "gateway" || name == "a2a" || p.mounts(c.Adapter):
+	if p.mounts(c.Adapter) {
 		return nil
-	case !isPreset:
-		return fmt.Errorf("%sadapter is %q: it must be gateway, %s, a2a, or %s", prefix, c.Adapter, strings.Join(mapping.Presets(), ", "), mountedFile)
+	}
+	if !slices.Contains(builtin.Names(), strings.ToLower(c.Adapter)) {
+		return fmt.Errorf("%sadapter is %q: it must be %s, or %s", prefix, c.Adapter, strings.Join(builtin.Names(), ", "), mountedFile)
 	}
 	vars := map[string]string{}
 	for _, pair := range c.MappingVars {
 		vars[pair.Name] = pair.Value
 	}
-	_, err := mapping.New(mapping.Options{URL: c.AgentURL.Base(), Name: c.Adapter, Source: source, Vars: vars, Pins: len(c.PinnedFields) > 0})
-	return wouldNotStart(err)
+	agent, err := builtin.New(builtin.Options{Name: c.Adapter, URL: string(c.AgentURL), Vars: vars})
+	if err != nil {
+		return wouldNotStart(err)
+	}
+	if checker, ok := agent.(adapter.PinChecker); ok && len(c.PinnedFields) > 0 {
+		if err := checker.CheckPins(); err != nil {
+			return fmt.Errorf("%w; remove %spinned-fields", err, prefix)
+		}
+	}
+	return nil
 }
 
 func wouldNotStart(cause error) error {
