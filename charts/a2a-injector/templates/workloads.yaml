@@ -1,35 +1,10 @@
 {{- range .Values.workloads }}
 {{- $peers := printf "%s-a2a-peers" .name }}
+{{- $labels := include "a2a-injector.labels" $ }}
+{{- $port := .port | default 8420 }}
+{{- $peerPort := get $.Values.defaults "peer-port" | default 8422 }}
 ---
-apiVersion: v1
-kind: Service
-metadata:
-  name: {{ .name }}-a2a
-  namespace: {{ .namespace | quote }}
-  labels:
-    {{- include "a2a-injector.labels" $ | nindent 4 }}
-spec:
-  selector:
-    a2a-sidecar/workload: {{ .name | quote }}
-  ports:
-    - {name: a2a, port: {{ .port | default 8420 }}, targetPort: {{ .port | default 8420 }}}
----
-apiVersion: v1
-kind: Service
-metadata:
-  name: {{ $peers }}
-  namespace: {{ .namespace | quote }}
-  labels:
-    {{- include "a2a-injector.labels" $ | nindent 4 }}
-spec:
-  clusterIP: None
-  # A draining replica is not ready, and still owns its tasks.
-  publishNotReadyAddresses: true
-  selector:
-    a2a-sidecar/workload: {{ .name | quote }}
-  ports:
-    {{- $peerPort := get $.Values.defaults "peer-port" | default 8422 }}
-    - {name: tcp-peers, port: {{ $peerPort }}, targetPort: {{ $peerPort }}}
+{{ include "a2a-sidecar.services" (dict "workload" .name "namespace" .namespace "labels" $labels "port" $port "peerPort" $peerPort) }}
 {{- if dig "createSecret" true . }}
 ---
 apiVersion: v1

@@ -3,30 +3,7 @@
 {{- define "a2a-sidecar.objects" -}}
 {{- $values := index .Values "a2a-sidecar" }}
 {{- $workload := include "a2a-sidecar.workload" . -}}
-apiVersion: v1
-kind: Service
-metadata:
-  name: {{ $workload }}-a2a
-  namespace: {{ .Release.Namespace | quote }}
-spec:
-  selector:
-    {{- include "a2a-sidecar.labels" . | nindent 4 }}
-  ports:
-    - {name: a2a, port: {{ $values.port }}, targetPort: {{ $values.port }}}
----
-apiVersion: v1
-kind: Service
-metadata:
-  name: {{ $workload }}-a2a-peers
-  namespace: {{ .Release.Namespace | quote }}
-spec:
-  clusterIP: None
-  # A draining replica is not ready, and still owns its tasks.
-  publishNotReadyAddresses: true
-  selector:
-    {{- include "a2a-sidecar.labels" . | nindent 4 }}
-  ports:
-    - {name: tcp-peers, port: {{ $values.peerPort }}, targetPort: {{ $values.peerPort }}}
+{{ include "a2a-sidecar.services" (dict "workload" $workload "namespace" .Release.Namespace "port" $values.port "peerPort" $values.peerPort) }}
 {{- if $values.createSecret }}
 ---
 apiVersion: v1

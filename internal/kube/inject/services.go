@@ -6,6 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
+//go:generate go test -run TestTheChartsHaveTheSameServices -write-charts
+
 const (
 	// PeerSecretKey is the one key of a peer Secret.
 	PeerSecretKey = "A2A_PEER_SECRET"
@@ -25,6 +27,7 @@ type Service struct {
 }
 
 // Services returns the Service for an injected workload's callers, and the one for its peers.
+// Both charts' templates of them are generated from it.
 func Services(w *Workload, injected Result) []Service {
 	service := func(name, portName string, port int32) Service {
 		return Service{
