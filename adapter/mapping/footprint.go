@@ -31,17 +31,23 @@ func (f *footprint) beforeDecoding(ctx context.Context, data []byte) error {
 	return f.decoded.Reach(ctx, cost)
 }
 
-// keep charges for what outlives an event: the bytes of the answer's parts, and decoded values.
-func (f *footprint) keep(ctx context.Context, partBytes int, values ...any) error {
-	if f.unmeasured > max(measureAfter, f.measured/8) {
-		room := roomAfter(values, maxValueBytes)
-		if room < 0 {
-			return tooLarge("$run is larger than %d bytes", maxValueBytes)
-		}
-		f.measured = maxValueBytes - room
-		f.unmeasured = 0
+// measure sizes up the decoded values that outlive an event, if that is due.
+func (f *footprint) measure(values ...any) error {
+	if f.unmeasured <= max(measureAfter, f.measured/8) {
+		return nil
 	}
-	return f.kept.Reach(ctx, partBytes+f.measured)
+	room := roomAfter(values, maxValueBytes)
+	if room < 0 {
+		return tooLarge("$run is larger than %d bytes", maxValueBytes)
+	}
+	f.measured = maxValueBytes - room
+	f.unmeasured = 0
+	return nil
+}
+
+// keep charges for the measured values, and for the bytes of the answer's parts.
+func (f *footprint) keep(ctx context.Context, partBytes int) error {
+	return f.kept.Reach(ctx, f.measured+partBytes)
 }
 
 // roomAfter takes a value's rough size from room, and stops counting below zero. A value

@@ -158,7 +158,7 @@ func (r *run) take(ctx context.Context, rules []*rule, e event) (hangUp bool, er
 		return false, err
 	}
 	r.flush(&r.pending)
-	return hangUp, r.footprint.keep(ctx, r.size, r.variables["$run"], r.transcript)
+	return hangUp, r.footprint.keep(ctx, r.size)
 }
 
 func (r *run) flush(events *[]adapter.Event) {
@@ -199,7 +199,7 @@ func (r *run) apply(rules []*rule, e event) (hangUp bool, err error) {
 			break
 		}
 	}
-	return hangUp, nil
+	return hangUp, r.footprint.measure(r.variables["$run"], r.transcript)
 }
 
 func (r *run) follow(rule *rule, s scope) error {
