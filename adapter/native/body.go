@@ -1,6 +1,7 @@
 package native
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,8 @@ const MaxReplyBytes = 16 << 20
 
 // stepBytes is the most that is charged ahead for a reply of unknown length.
 const stepBytes = 32 << 10
+
+var byteOrderMark = []byte("\uFEFF")
 
 // ReadBody reads a reply of at most [MaxReplyBytes].
 func ReadBody(ctx context.Context, response *http.Response) ([]byte, error) {
@@ -48,20 +51,37 @@ func readAll(ctx context.Context, response *http.Response) ([]byte, error) {
 // A value has at most [MaxReplyBytes], and is valid only until the next is read.
 func Values(ctx context.Context, response *http.Response) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		body := &meteredReader{ctx: ctx, source: unicode.UTF8BOM.NewDecoder().Reader(response.Body), what: "a JSON value"}
-		err := body.peak.Reach(ctx, int(min(response.ContentLength, MaxReplyBytes)))
-		decoder := jsontext.NewDecoder(body, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-		for err == nil {
-			var value jsontext.Value
-			if value, err = decoder.ReadValue(); err == nil && !yield(value, nil) {
+		source, err := jsonSource(ctx, response)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		decoder := jsontext.NewDecoder(source, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+		for {
+			value, err := decoder.ReadValue()
+			if errors.Is(err, io.EOF) {
+				return
+			} else if err != nil {
+				yield(nil, unreadable(response, withoutContent(err)))
 				return
 			}
-			body.held = len(decoder.UnreadBuffer())
-		}
-		if !errors.Is(err, io.EOF) {
-			yield(nil, unreadable(response, withoutContent(err)))
+			if !yield(value, nil) {
+				return
+			}
+			if stream, ok := source.(*meteredReader); ok {
+				stream.held = len(decoder.UnreadBuffer())
+			}
 		}
 	}
+}
+
+// jsonSource reads a reply of known length whole, since a decoder works on such a buffer in place.
+func jsonSource(ctx context.Context, response *http.Response) (io.Reader, error) {
+	if response.ContentLength < 0 || response.ContentLength > MaxReplyBytes {
+		return &meteredReader{ctx: ctx, source: unicode.UTF8BOM.NewDecoder().Reader(response.Body), what: "a JSON value"}, nil
+	}
+	body, err := ReadBody(ctx, response)
+	return bytes.NewBuffer(bytes.TrimPrefix(body, byteOrderMark)), err
 }
 
 // withoutContent keeps the characters and names that a syntax error quotes out of the log.

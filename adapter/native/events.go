@@ -92,7 +92,7 @@ func (r *eventReader) readLine() ([]byte, error) {
 	line := r.buffer[start:]
 	if !r.begun {
 		r.begun = true
-		line = bytes.TrimPrefix(line, []byte("\uFEFF"))
+		line = bytes.TrimPrefix(line, byteOrderMark)
 	}
 	return line, nil
 }

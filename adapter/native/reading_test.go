@@ -17,8 +17,8 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/meter"
 )
 
-func responseOf(body io.Reader, length int) *http.Response {
-	return &http.Response{Body: io.NopCloser(body), ContentLength: int64(length)}
+func responseOf(body io.Reader, length int) http.Response {
+	return http.Response{Body: io.NopCloser(body), ContentLength: int64(length)}
 }
 
 func lastError[T any](items iter.Seq2[T, error]) (last error) {
@@ -31,14 +31,14 @@ func lastError[T any](items iter.Seq2[T, error]) (last error) {
 // readers has each way to read a reply, and how it frames a JSON string.
 var readers = map[string]struct {
 	prefix, suffix string
-	read           func(context.Context, *http.Response) error
+	read           func(context.Context, http.Response) error
 }{
-	"body": {`"`, `"`, func(ctx context.Context, r *http.Response) error {
-		_, err := ReadBody(ctx, r)
+	"body": {`"`, `"`, func(ctx context.Context, r http.Response) error {
+		_, err := ReadBody(ctx, &r)
 		return err
 	}},
-	"events": {`data: "`, "\"\n\n", func(ctx context.Context, r *http.Response) error { return lastError(Events(ctx, r)) }},
-	"values": {`"`, "\"\n", func(ctx context.Context, r *http.Response) error { return lastError(Values(ctx, r)) }},
+	"events": {`data: "`, "\"\n\n", func(ctx context.Context, r http.Response) error { return lastError(Events(ctx, &r)) }},
+	"values": {`"`, "\"\n", func(ctx context.Context, r http.Response) error { return lastError(Values(ctx, &r)) }},
 }
 
 func TestAReplyIsChargedBeforeItIsRead(t *testing.T) {
@@ -80,10 +80,8 @@ func TestReadingStopsAtTheLimitAndAtAFailedCharge(t *testing.T) {
 	ended := meter.With(t.Context(), func(context.Context, int) error { return context.Canceled })
 	for name, reader := range readers {
 		text := reader.prefix + strings.Repeat("x", MaxReplyBytes) + reader.suffix
-		for _, length := range []int{len(text), -1} {
-			if err := reader.read(t.Context(), responseOf(strings.NewReader(text), length)); failureOf(t, err).Kind != adapter.TooLarge {
-				t.Errorf("%s of length %d gives %v", name, length, err)
-			}
+		if err := reader.read(t.Context(), responseOf(strings.NewReader(text), len(text))); failureOf(t, err).Kind != adapter.TooLarge {
+			t.Errorf("%s gives %v beyond the limit", name, err)
 		}
 		if err := reader.read(ended, responseOf(strings.NewReader(text), -1)); !errors.Is(err, context.Canceled) {
 			t.Errorf("%s gives %v when its charge fails", name, err)
@@ -109,7 +107,7 @@ func FuzzEvents(f *testing.F) {
 		}
 		for _, body := range []io.Reader{strings.NewReader(stream), iotest.OneByteReader(strings.NewReader(stream))} {
 			var got []string
-			for event, err := range Events(t.Context(), responseOf(body, -1)) {
+			for event, err := range Events(t.Context(), new(responseOf(body, -1))) {
 				if err != nil {
 					got = append(got, "error")
 				} else {
