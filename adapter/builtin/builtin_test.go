@@ -32,7 +32,7 @@ func TestEachNameGivesItsAdapterWhichKnowsWhetherPinsArrive(t *testing.T) {
 func TestAMistakeGivesNoAdapter(t *testing.T) {
 	for words, options := range map[string]builtin.Options{
 		"it must be gateway, ag-ui,": {Name: "opnai", URL: agentURL},
-		`sets "modle"`:               {Name: "openai", URL: agentURL, Vars: map[string]string{"modle": "m"}},
+		`sets "engine"`:              {Name: "openai", URL: agentURL, Vars: map[string]string{"engine": "m"}},
 		"URL must be like":           {Name: "a2a"},
 	} {
 		if agent, err := builtin.New(options); agent != nil || err == nil || !strings.Contains(err.Error(), words) {

@@ -48,7 +48,8 @@ type looseText struct {
 func (t *looseText) UnmarshalJSON(raw []byte) error {
 	*t = looseText{present: true}
 	if raw[0] == '"' {
-		text, _ := jsontext.AppendUnquote(nil, raw) // Its one error here is a bad byte, which it replaces.
+		text := make([]byte, 0, len(raw))
+		text, _ = jsontext.AppendUnquote(text, raw) // Its one error here is a bad byte, which it replaces.
 		t.value = unsafe.String(unsafe.SliceData(text), len(text))
 	}
 	return nil

@@ -50,14 +50,14 @@ func expectAnswer(t *testing.T, a *Adapter, turn *adapter.Turn, want []string) {
 	}
 }
 
-func expectFailure(ctx context.Context, t *testing.T, a *Adapter, turn *adapter.Turn, kind string, notSent bool) *adapter.Error {
+func expectFailure(ctx context.Context, t *testing.T, a *Adapter, turn *adapter.Turn, kind string, notSent bool) adapter.Error {
 	t.Helper()
 	_, err := a.Run(ctx, turn, func(adapter.Event) {})
 	failure, ok := errors.AsType[*adapter.Error](err)
 	if !ok || failure.Kind != kind || failure.NotSent != notSent {
 		t.Fatalf("got %#v, want the kind %s with NotSent %t", err, kind, notSent)
 	}
-	return failure
+	return *failure
 }
 
 func TestACanceledTurnLingersUntilTheAgentHasFinishedIt(t *testing.T) {
@@ -95,7 +95,7 @@ func TestATurnThatEndsWhileItSubscribesIsNeverSent(t *testing.T) {
 	failure := expectFailure(ctx, t, a, newTurn("pay"), "connection", true)
 	server.Close()
 	if failure.Linger != nil || len(agent.Calls()) > 0 {
-		t.Errorf("got %+v, and the agent got %v", *failure, agent.Calls())
+		t.Errorf("got %+v, and the agent got %v", failure, agent.Calls())
 	}
 }
 
@@ -139,7 +139,7 @@ func TestABusyAgentCanBeOfferedTheTurnAgain(t *testing.T) {
 	}})
 	turn := newTurn("pay")
 	if failure := expectFailure(t.Context(), t, a, turn, adapter.Busy, true); failure.RetryAfter != 3*time.Second {
-		t.Errorf("got %+v", *failure)
+		t.Errorf("got %+v", failure)
 	}
 	expectAnswer(t, a, turn, scripted.Milestones)
 }
