@@ -1,4 +1,4 @@
-// Package wire reads and writes the SDK's types in each version's JSON.
+// Package wire reads and writes the SDK's types as A2A 1.0 JSON, which is also the stored form.
 //
 // It stands in for the SDK's own JSON methods, which round large integers, know no
 // snake_case names and scan a payload again at each level of nesting.
@@ -6,6 +6,7 @@ package wire
 
 import (
 	"bytes"
+	"crypto/sha256"
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
@@ -32,11 +33,14 @@ var (
 			json.MarshalToFunc(encodeNumber),
 		)),
 	)
-	decoding = decodingWith(decodeParts[part], json.JoinUnmarshalers(json.UnmarshalFromFunc(decodeState), json.UnmarshalFromFunc(decodeRole)))
+	decoding = Decoding(func(p *Part) *Part { return p }, json.JoinUnmarshalers(json.UnmarshalFromFunc(decodeState), json.UnmarshalFromFunc(decodeRole)))
 	trusting = json.JoinOptions(decoding, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 )
 
-func decodingWith(parts func(*jsontext.Decoder, *a2a.ContentParts) error, enums *json.Unmarshalers) json.Options {
+// Decoding returns the options that read a caller's JSON, for a version of A2A that spells
+// a part as P and has its own names for states and roles.
+func Decoding[P any](flatten func(*P) *Part, enums *json.Unmarshalers) json.Options {
+	parts := func(dec *jsontext.Decoder, parts *a2a.ContentParts) error { return decodeParts(dec, parts, flatten) }
 	return json.JoinOptions(
 		json.MatchCaseInsensitiveNames(true), // This also matches snake_case, as protobuf JSON requires.
 		json.WithUnmarshalers(json.JoinUnmarshalers(
@@ -62,10 +66,18 @@ func Marshal(value any) ([]byte, error) {
 // buffers stay grown. The library's own are thrown away when small events follow large ones.
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-// Canonical is [Marshal] with the members of every object sorted, so that equal
-// content gives equal bytes.
-func Canonical(value any) ([]byte, error) {
-	return json.Marshal(value, encoding, jsontext.ReorderRawObjects(true))
+// Digest returns the SHA-256 of a value's JSON with the members of every object sorted, so
+// that equal content gives an equal sum. Stored retry keys depend on every byte of that JSON.
+func Digest(value any) (sum [sha256.Size]byte, err error) {
+	hash := sha256.New()
+	err = json.MarshalWrite(hash, value, encoding, jsontext.ReorderRawObjects(true))
+	hash.Sum(sum[:0])
+	return sum, err
+}
+
+// UnmarshalStrict decodes a caller's JSON. It refuses duplicate names and invalid UTF-8.
+func UnmarshalStrict(data []byte, value any) error {
+	return json.Unmarshal(data, value, decoding)
 }
 
 // Unmarshal decodes JSON from the store, a peer or the agent. Where the target is an

@@ -1,12 +1,13 @@
-package wire
+package dialect
 
 import (
 	"bytes"
 	"encoding/json"
-	"strings"
 	"testing"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
 
 // Whatever a dialect accepts can be stored, read back unchanged, and shown in every dialect.
@@ -18,15 +19,15 @@ func FuzzMessages(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, dialect := range dialects {
 			var request a2a.SendMessageRequest
-			if CheckJSON([]byte(text)) != nil || dialect.Decode([]byte(text), &request) != nil || !whole(request.Message) {
+			if wire.CheckJSON([]byte(text)) != nil || dialect.Decode([]byte(text), &request) != nil || !whole(request.Message) {
 				continue
 			}
 			var loaded a2a.Task
-			stored, err := Marshal(&a2a.Task{History: []*a2a.Message{request.Message}})
+			stored, err := wire.Marshal(&a2a.Task{History: []*a2a.Message{request.Message}})
 			if err == nil {
-				err = Unmarshal(stored, &loaded)
+				err = wire.Unmarshal(stored, &loaded)
 			}
-			if again, _ := Marshal(&loaded); err != nil || !bytes.Equal(stored, again) {
+			if again, _ := wire.Marshal(&loaded); err != nil || !bytes.Equal(stored, again) {
 				t.Fatalf("%T stored %s, and read back %s with the error %v", dialect, stored, again, err)
 			}
 			for _, reader := range dialects {
@@ -49,28 +50,4 @@ func whole(message *a2a.Message) bool {
 		}
 	}
 	return true
-}
-
-func FuzzCheckJSON(f *testing.F) {
-	f.Add(`{"a\"[[[":["\\",{}]}`, uint8(61))
-	f.Add(`[[],["]]]"]]`, uint8(63))
-	f.Add(`[true,1e-999,"1e999",-1.5E+999]`, uint8(0))
-	f.Fuzz(func(t *testing.T, value string, wrappings uint8) {
-		text := strings.Repeat("[", int(wrappings)) + value + strings.Repeat("]", int(wrappings))
-		if !json.Valid([]byte(text)) {
-			return
-		}
-		decoder := json.NewDecoder(strings.NewReader(text))
-		decoder.UseNumber()
-		depth, deepest := 0, 0
-		for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
-			if delimiter, ok := token.(json.Delim); ok {
-				depth += map[json.Delim]int{'[': 1, '{': 1, ']': -1, '}': -1}[delimiter]
-				deepest = max(deepest, depth)
-			}
-		}
-		if err := CheckJSON([]byte(text)); (err != nil) != (deepest > MaxDepth || json.Unmarshal([]byte(text), new(any)) != nil) {
-			t.Errorf("%s is %d deep, and gives %v", text, deepest, err)
-		}
-	})
 }

@@ -10,25 +10,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Dialect is how one version of A2A spells the SDK's requests and results.
-type Dialect interface {
-	Version() a2a.ProtocolVersion
-	// Decode fills a request from a caller's JSON.
-	Decode(data []byte, request any) error
-	// Encode writes a result. Events arrive wrapped in an [a2a.StreamResponse].
-	Encode(result any) ([]byte, error)
-}
-
-// Current is A2A 1.0, on JSON-RPC and REST alike.
-type Current struct{}
-
-func (Current) Version() a2a.ProtocolVersion { return a2a.Version }
-
-func (Current) Decode(data []byte, request any) error { return json.Unmarshal(data, request, decoding) }
-
-func (Current) Encode(result any) ([]byte, error) { return Marshal(result) }
-
-type part struct {
+// Part is a part as 1.0 JSON spells it, with a field for each kind of content.
+type Part struct {
 	Text      *string        `json:"text,omitzero"`
 	Raw       []byte         `json:"raw,omitzero"`
 	URL       string         `json:"url,omitzero"`
@@ -38,12 +21,10 @@ type part struct {
 	Metadata  map[string]any `json:"metadata,omitempty"`
 }
 
-func (p part) current() part { return p }
-
 func encodeParts(enc *jsontext.Encoder, parts a2a.ContentParts) error {
-	flat := make([]part, len(parts))
+	flat := make([]Part, len(parts))
 	for i, p := range parts {
-		flat[i] = part{Raw: p.Raw(), URL: string(p.URL()), Data: p.Data(), Filename: p.Filename, MediaType: p.MediaType, Metadata: p.Metadata}
+		flat[i] = Part{Raw: p.Raw(), URL: string(p.URL()), Data: p.Data(), Filename: p.Filename, MediaType: p.MediaType, Metadata: p.Metadata}
 		if text, ok := p.Content.(a2a.Text); ok {
 			flat[i].Text = (*string)(&text)
 		}
@@ -52,7 +33,7 @@ func encodeParts(enc *jsontext.Encoder, parts a2a.ContentParts) error {
 }
 
 // decodeParts leaves null and empty parts for validation to name, which all bindings share.
-func decodeParts[P interface{ current() part }](dec *jsontext.Decoder, parts *a2a.ContentParts) error {
+func decodeParts[P any](dec *jsontext.Decoder, parts *a2a.ContentParts, flatten func(*P) *Part) error {
 	var sent []*P
 	if err := json.UnmarshalDecode(dec, &sent); err != nil {
 		return err
@@ -62,7 +43,7 @@ func decodeParts[P interface{ current() part }](dec *jsontext.Decoder, parts *a2
 		if p == nil {
 			continue
 		}
-		flat := (*p).current()
+		flat := flatten(p)
 		contents := flat.contents()
 		if len(contents) > 1 {
 			return fmt.Errorf("part %d holds more than one of text, data and a file", i)
@@ -75,7 +56,7 @@ func decodeParts[P interface{ current() part }](dec *jsontext.Decoder, parts *a2
 	return nil
 }
 
-func (p part) contents() []a2a.PartContent {
+func (p Part) contents() []a2a.PartContent {
 	var contents []a2a.PartContent
 	if p.Text != nil {
 		contents = append(contents, a2a.Text(*p.Text))

@@ -1,4 +1,4 @@
-package wire
+package dialect
 
 import (
 	stdjson "encoding/json"
@@ -9,12 +9,14 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2apb/v0/pbjson"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
 
 // Legacy is A2A 0.3 on JSON-RPC.
 type Legacy struct{}
 
-var legacyDecoding = decodingWith(decodeParts[legacyPart], json.UnmarshalFromFunc(decodeLegacyRole))
+var legacyDecoding = wire.Decoding((*legacyPart).current, json.UnmarshalFromFunc(decodeLegacyRole))
 
 func (Legacy) Version() a2a.ProtocolVersion { return a2av0.Version }
 
@@ -39,23 +41,25 @@ func (l Legacy) Encode(result any) ([]byte, error) {
 	switch result := result.(type) {
 	case a2a.StreamResponse:
 		return l.Encode(result.Event)
+	case Sent:
+		return l.Encode(result.Event)
 	case a2a.Event:
-		event, err := a2av0.FromV1Event(Expand(result))
+		event, err := a2av0.FromV1Event(wire.Expand(result))
 		if err != nil {
 			return nil, err
 		}
 		if update, ok := event.(*legacy.TaskStatusUpdateEvent); ok {
-			update.Final = EndsTurn(result) // The SDK leaves out auth-required.
+			update.Final = Final(result) // The SDK leaves out auth-required.
 		}
 		return stdjson.Marshal(event)
 	case *a2a.PushConfig:
-		return Marshal(a2av0.FromV1PushConfig(result))
+		return wire.Marshal(a2av0.FromV1PushConfig(result))
 	case *a2a.ListTaskPushConfigResponse:
-		return Marshal(a2av0.FromV1PushConfigs(result.Configs))
+		return wire.Marshal(a2av0.FromV1PushConfigs(result.Configs))
 	case struct{}:
 		return []byte("null"), nil
 	default:
-		return Marshal(result)
+		return wire.Marshal(result)
 	}
 }
 
@@ -80,8 +84,8 @@ func (LegacyREST) Decode(data []byte, request any) error {
 func (LegacyREST) Encode(result any) ([]byte, error) {
 	switch result := result.(type) {
 	case a2a.StreamResponse:
-		encoded, err := pbjson.ToProtoStreamEvent(Expand(result.Event))
-		if err != nil || !EndsTurn(result.Event) {
+		encoded, err := pbjson.ToProtoStreamEvent(wire.Expand(result.Event))
+		if err != nil || !Final(result.Event) {
 			return encoded, err
 		}
 		var last pbjson.StreamResponse // The SDK does not mark a pause as final.
@@ -90,23 +94,19 @@ func (LegacyREST) Encode(result any) ([]byte, error) {
 		}
 		last.StatusUpdate.Final = true
 		return stdjson.Marshal(last)
+	case Sent:
+		return pbjson.ToProtoStreamEvent(wire.Expand(result.Event))
 	case *a2a.Task:
-		return pbjson.ToProtoTask(Expand(result))
+		return pbjson.ToProtoTask(wire.Expand(result))
 	case *a2a.ListTasksResponse:
-		return pbjson.ToProtoListTasksResponse(ExpandPage(result))
+		return pbjson.ToProtoListTasksResponse(wire.ExpandPage(result))
 	case *a2a.PushConfig:
 		return pbjson.ToProtoPushConfigResponse(result)
 	case *a2a.ListTaskPushConfigResponse:
 		return pbjson.ToProtoListPushConfigsResponse(result.Configs)
 	default:
-		return Marshal(result)
+		return wire.Marshal(result)
 	}
-}
-
-// EndsTurn reports whether an event is the status update that pauses or finishes a task.
-func EndsTurn(event a2a.Event) bool {
-	update, ok := event.(*a2a.TaskStatusUpdateEvent)
-	return ok && update.Status.State != a2a.TaskStateSubmitted && update.Status.State != a2a.TaskStateWorking
 }
 
 func decodeAs[Old, New any](data []byte, request *New, convert func(*Old) *New) error {
@@ -157,8 +157,8 @@ type legacyPart struct {
 	} `json:"file"`
 }
 
-func (p legacyPart) current() part {
-	return part{
+func (p *legacyPart) current() *wire.Part {
+	return &wire.Part{
 		Text: p.Text, Data: p.Data, Metadata: p.Metadata,
 		Raw: p.File.Bytes, URL: p.File.URI, Filename: p.File.Name, MediaType: p.File.MimeType,
 	}
