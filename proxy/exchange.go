@@ -15,6 +15,7 @@ import (
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/card"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/edge/dialect"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
@@ -37,7 +38,7 @@ type exchange struct {
 
 	caller  *call.Caller
 	method  *call.Method
-	dialect wire.Dialect
+	dialect dialect.Dialect
 	// errorsInStream is for clients that can read nothing else.
 	errorsInStream bool
 	events         *eventStream
@@ -83,7 +84,7 @@ func (x *exchange) run(decode func(request any) error) {
 		}
 		// In 0.3 a stream has one final event, and a pause is final.
 		response, _ := result.(a2a.StreamResponse)
-		if x.write(http.StatusOK, x.framing.result(encoded), x.method.Streams) != nil || x.caller.Version == a2av0.Version && wire.EndsTurn(response.Event) {
+		if x.write(http.StatusOK, x.framing.result(encoded), x.method.Streams) != nil || x.caller.Version == a2av0.Version && dialect.Final(response.Event) {
 			break
 		}
 	}

@@ -25,6 +25,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/edge/dialect"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/node"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
@@ -158,7 +159,7 @@ func streamed(ctx context.Context, events iter.Seq2[a2a.Event, error]) iter.Seq2
 			if err == nil {
 				event = wire.Expand(event)
 			}
-			if !yield(event, toStatus(err)) || call.From(ctx).Version == a2av0.Version && wire.EndsTurn(event) {
+			if !yield(event, toStatus(err)) || call.From(ctx).Version == a2av0.Version && dialect.Final(event) {
 				return
 			}
 		}

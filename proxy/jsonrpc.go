@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/edge/dialect"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
 
@@ -79,7 +80,7 @@ func (e *envelope) parse(body []byte) error {
 }
 
 // resolve takes a request with no version for 0.3, unless its method exists only in 1.0.
-func (e *envelope) resolve(r *http.Request) (*call.Method, wire.Dialect, error) {
+func (e *envelope) resolve(r *http.Request) (*call.Method, dialect.Dialect, error) {
 	method, implied := call.Named(e.Method), a2av0.Version
 	if method != nil && method.Name == e.Method {
 		implied = a2a.Version
@@ -94,9 +95,9 @@ func (e *envelope) resolve(r *http.Request) (*call.Method, wire.Dialect, error) 
 	case version != implied:
 		return nil, nil, call.Errorf(a2a.ErrMethodNotFound, "%s is a method of A2A %s, but A2A-Version says %s", e.Method, implied, version)
 	case e.legacy:
-		return method, wire.Legacy{}, nil
+		return method, dialect.Legacy{}, nil
 	default:
-		return method, wire.Current{}, nil
+		return method, dialect.Current{}, nil
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/genproto/googleapis/rpc/code"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/edge/dialect"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
 
@@ -43,14 +44,14 @@ var routes = []route{
 }
 
 func (e *edge) serveREST(w http.ResponseWriter, r *http.Request, path string) {
-	x := &exchange{edge: e, w: w, r: r, framing: restFraming{r}, dialect: wire.Current{}}
+	x := &exchange{edge: e, w: w, r: r, framing: restFraming{r}, dialect: dialect.Current{}}
 	body, err := x.begin()
 	var fields map[string]any
 	if err == nil {
 		x.method, fields, err = matchRoute(r, path)
 	}
 	if fields["tenant"] == "v1" {
-		x.dialect = wire.LegacyREST{}
+		x.dialect = dialect.LegacyREST{}
 		delete(fields, "tenant")
 	}
 	if err == nil {
@@ -74,7 +75,7 @@ func (e *edge) serveREST(w http.ResponseWriter, r *http.Request, path string) {
 		}
 		encoded, err := wire.Marshal(fields)
 		if err == nil {
-			err = wire.Current{}.Decode(encoded, request)
+			err = dialect.Current{}.Decode(encoded, request)
 		}
 		return invalidParams(err)
 	})

@@ -227,9 +227,9 @@ func TestDataAndFilesSurviveExactly(t *testing.T) {
 	agent := play(t, pollingCard, step{"SendMessage", result(`{"message":{"messageId":"m","parts":` + parts + `}}`)})
 	outcome, _, err := send(t.Context(), agent, Thread{})
 	got, _ := wire.Marshal(a2a.ContentParts(outcome.Parts))
-	got, _ = wire.Canonical(json.RawMessage(got))
-	if want, _ := wire.Canonical(json.RawMessage(parts)); err != nil || string(got) != string(want) {
-		t.Errorf("got %s and %v, want %s", got, err, want)
+	sum, _ := wire.Digest(json.RawMessage(got))
+	if want, _ := wire.Digest(json.RawMessage(parts)); err != nil || sum != want {
+		t.Errorf("got %s and %v, want %s", got, err, parts)
 	}
 }
 

@@ -16,8 +16,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/edge/dialect"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
-	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
 
 const (
@@ -92,12 +92,12 @@ func (s *Sender) Check(config *a2a.PushConfig) error {
 
 // Deliver posts the whole task, so that one notification is enough to know its state.
 func (s *Sender) Deliver(ctx context.Context, hook Hook, task *a2a.Task) error {
-	var dialect wire.Dialect = wire.Current{}
+	var spelling dialect.Dialect = dialect.Current{}
 	contentType := "application/a2a+json"
 	if hook.Version != a2a.Version {
-		dialect, contentType = wire.Legacy{}, "application/json"
+		spelling, contentType = dialect.Legacy{}, "application/json"
 	}
-	body, err := dialect.Encode(a2a.StreamResponse{Event: task})
+	body, err := spelling.Encode(a2a.StreamResponse{Event: task})
 	if err != nil {
 		return err
 	}

@@ -54,7 +54,8 @@ func (e *Engine) submission(ctx context.Context, request *a2a.SendMessageRequest
 	}
 
 	m := s.message
-	content, err := wire.Canonical([]any{s.caller.Owner, m.ID, m.ContextID, m.TaskID, request.Tenant, m.Metadata, m.Parts})
+	identity := []any{s.caller.Owner, m.ID, m.ContextID, m.TaskID, request.Tenant, m.Metadata, m.Parts}
+	content, err := wire.Marshal(identity)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +65,10 @@ func (e *Engine) submission(ctx context.Context, request *a2a.SendMessageRequest
 	s.size = len(content)
 	// Strangers who copy one example must not share a task.
 	if e.Dedupe > 0 && (s.caller.Owner != "" || uuid.Validate(m.ID) == nil) {
-		hash := sha256.Sum256(content)
+		hash, err := wire.Digest(identity)
+		if err != nil {
+			return nil, err
+		}
 		s.key = base64.RawURLEncoding.EncodeToString(hash[:18])
 	}
 	return s, nil
