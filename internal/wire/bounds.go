@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
@@ -14,14 +15,22 @@ const (
 	MaxDepth = 64
 	// maxValues bounds what decoding costs: a value of three bytes can take hundreds in memory.
 	maxValues = 250_000
+	// maxAgentDepth bounds the nesting of an agent's JSON. Go reads 10,000 levels of JSON or
+	// protobuf; a task adds some, and protobuf takes up to three for each one of JSON.
+	maxAgentDepth = 3000
 )
 
 // What [CheckJSON] and [CheckProto] find. Each completes a sentence about the input.
 var (
-	errTooDeep    = fmt.Errorf("nests deeper than %d levels", MaxDepth)
+	ErrTooDeep    = fmt.Errorf("nests deeper than %d levels", MaxDepth)
 	errTooMany    = fmt.Errorf("holds more than %d values", maxValues)
 	errHugeNumber = errors.New("holds a number beyond the range of a double, which other clients could not read back")
 )
+
+// Valid reports whether data is one JSON value that a task can carry.
+func Valid(data []byte) bool {
+	return jsontext.Value(data).IsValid(encoding) && (len(data) <= 2*maxAgentDepth || Depth(data) <= maxAgentDepth)
+}
 
 // CheckJSON refuses, before it is decoded, JSON text that would cost too much or could
 // not be shown on every binding. It leaves syntax to the decoder.
@@ -49,7 +58,7 @@ func CheckJSON(data []byte) error {
 			i += length - 1
 		}
 		if depth > MaxDepth {
-			return errTooDeep
+			return ErrTooDeep
 		} else if values > maxValues {
 			return errTooMany
 		}
@@ -64,7 +73,7 @@ func CheckProto(data []byte, kind protoreflect.MessageDescriptor) error {
 	var walk func([]byte, protoreflect.MessageDescriptor, int) error
 	walk = func(data []byte, kind protoreflect.MessageDescriptor, depth int) error {
 		if depth > 3*MaxDepth {
-			return errTooDeep
+			return ErrTooDeep
 		}
 		for field, contents := range ProtoFields(data, kind) {
 			if fields++; fields > maxValues {

@@ -29,16 +29,10 @@ func Expand[E a2a.Event](event E) E {
 	case *a2a.TaskArtifactUpdateEvent:
 		update := *original
 		update.Artifact = expandArtifact(update.Artifact)
+		update.Metadata = expandMetadata(update.Metadata)
 		expanded = &update
 	}
 	return expanded.(E) //nolint:forcetypeassert // Each case keeps its type.
-}
-
-// ExpandPage is [Expand] for each task of a list.
-func ExpandPage(original *a2a.ListTasksResponse) *a2a.ListTasksResponse {
-	page := *original
-	page.Tasks = each(page.Tasks, Expand)
-	return &page
 }
 
 // Plain turns a [json.RawMessage] into maps, slices and [json.Number]s, and returns
@@ -68,6 +62,7 @@ func expandMessage(original *a2a.Message) *a2a.Message {
 func expandArtifact(original *a2a.Artifact) *a2a.Artifact {
 	artifact := *original
 	artifact.Parts = each(artifact.Parts, expandPart)
+	artifact.Metadata = expandMetadata(artifact.Metadata)
 	return &artifact
 }
 

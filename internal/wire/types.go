@@ -12,9 +12,9 @@ import (
 
 // Part is a part as 1.0 JSON spells it, with a field for each kind of content.
 type Part struct {
-	Text      *string        `json:"text,omitzero"`
+	Text      *Text          `json:"text,omitzero"`
 	Raw       []byte         `json:"raw,omitzero"`
-	URL       string         `json:"url,omitzero"`
+	URL       Text           `json:"url,omitzero"`
 	Data      any            `json:"data,omitzero"`
 	Filename  string         `json:"filename,omitzero"`
 	MediaType string         `json:"mediaType,omitzero"`
@@ -24,12 +24,12 @@ type Part struct {
 func encodeParts(enc *jsontext.Encoder, parts a2a.ContentParts) error {
 	flat := make([]Part, len(parts))
 	for i, p := range parts {
-		flat[i] = Part{Raw: p.Raw(), URL: string(p.URL()), Data: p.Data(), Filename: p.Filename, MediaType: p.MediaType, Metadata: p.Metadata}
+		flat[i] = Part{Raw: p.Raw(), URL: Text(p.URL()), Data: p.Data(), Filename: p.Filename, MediaType: p.MediaType, Metadata: p.Metadata}
 		if text, ok := p.Content.(a2a.Text); ok {
-			flat[i].Text = (*string)(&text)
+			flat[i].Text = new(Text(text))
 		}
 	}
-	return json.MarshalEncode(enc, flat)
+	return json.MarshalEncode(enc, &flat)
 }
 
 // decodeParts leaves null and empty parts for validation to name, which all bindings share.
@@ -96,6 +96,11 @@ func decodeState(dec *jsontext.Decoder, state *a2a.TaskState) error {
 		return fmt.Errorf("%q is not a task state such as TASK_STATE_WORKING", name)
 	}
 	return nil
+}
+
+// encodeRole saves the SDK's method its detour through encoding/json.
+func encodeRole(enc *jsontext.Encoder, role *a2a.MessageRole) error {
+	return enc.WriteToken(jsontext.String(role.String()))
 }
 
 // decodeRole also takes the enum's number, as protobuf JSON allows.
