@@ -1,12 +1,9 @@
 package dialect
 
 import (
-	stdjson "encoding/json"
-
 	legacy "github.com/a2aproject/a2a-go/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
-	"github.com/a2aproject/a2a-go/v2/a2apb/v0/pbjson"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -16,7 +13,7 @@ import (
 // Legacy is A2A 0.3 on JSON-RPC.
 type Legacy struct{}
 
-var legacyDecoding = wire.Decoding((*legacyPart).current, json.UnmarshalFromFunc(decodeLegacyRole))
+var legacyDecoding = wire.Decoding((*legacySentPart).current, json.UnmarshalFromFunc(decodeLegacyRole))
 
 func (Legacy) Version() a2a.ProtocolVersion { return a2av0.Version }
 
@@ -44,66 +41,13 @@ func (l Legacy) Encode(result any) ([]byte, error) {
 	case Sent:
 		return l.Encode(result.Event)
 	case a2a.Event:
-		event, err := a2av0.FromV1Event(wire.Expand(result))
-		if err != nil {
-			return nil, err
-		}
-		if update, ok := event.(*legacy.TaskStatusUpdateEvent); ok {
-			update.Final = Final(result) // The SDK leaves out auth-required.
-		}
-		return stdjson.Marshal(event)
+		return wire.Marshal(legacyJSON{}.event(result))
 	case *a2a.PushConfig:
 		return wire.Marshal(a2av0.FromV1PushConfig(result))
 	case *a2a.ListTaskPushConfigResponse:
 		return wire.Marshal(a2av0.FromV1PushConfigs(result.Configs))
 	case struct{}:
 		return []byte("null"), nil
-	default:
-		return wire.Marshal(result)
-	}
-}
-
-// LegacyREST is A2A 0.3 on HTTP+JSON, which follows that version's protobuf names.
-type LegacyREST struct{}
-
-func (LegacyREST) Version() a2a.ProtocolVersion { return a2av0.Version }
-
-func (LegacyREST) Decode(data []byte, request any) error {
-	switch request := request.(type) {
-	case *a2a.SendMessageRequest:
-		decoded, err := pbjson.FromProtoSendMessageRequest(data)
-		return assign(request, decoded, err)
-	case *a2a.PushConfig:
-		decoded, err := pbjson.FromProtoCreatePushConfigRequest(data, "")
-		return assign(request, decoded, err)
-	default:
-		return nil // The other requests are all in the URL.
-	}
-}
-
-func (LegacyREST) Encode(result any) ([]byte, error) {
-	switch result := result.(type) {
-	case a2a.StreamResponse:
-		encoded, err := pbjson.ToProtoStreamEvent(wire.Expand(result.Event))
-		if err != nil || !Final(result.Event) {
-			return encoded, err
-		}
-		var last pbjson.StreamResponse // The SDK does not mark a pause as final.
-		if err := stdjson.Unmarshal(encoded, &last); err != nil {
-			return nil, err
-		}
-		last.StatusUpdate.Final = true
-		return stdjson.Marshal(last)
-	case Sent:
-		return pbjson.ToProtoStreamEvent(wire.Expand(result.Event))
-	case *a2a.Task:
-		return pbjson.ToProtoTask(wire.Expand(result))
-	case *a2a.ListTasksResponse:
-		return pbjson.ToProtoListTasksResponse(wire.ExpandPage(result))
-	case *a2a.PushConfig:
-		return pbjson.ToProtoPushConfigResponse(result)
-	case *a2a.ListTaskPushConfigResponse:
-		return pbjson.ToProtoListPushConfigsResponse(result.Configs)
 	default:
 		return wire.Marshal(result)
 	}
@@ -145,19 +89,19 @@ func (s *legacySend) current() *a2a.SendMessageRequest {
 	return &a2a.SendMessageRequest{Message: s.Message, Metadata: s.Metadata, Config: config}
 }
 
-type legacyPart struct {
-	Text     *string        `json:"text"`
+type legacySentPart struct {
+	Text     *wire.Text     `json:"text"`
 	Data     any            `json:"data"`
 	Metadata map[string]any `json:"metadata"`
 	File     struct {
-		Bytes    []byte `json:"bytes"`
-		URI      string `json:"uri"`
-		Name     string `json:"name"`
-		MimeType string `json:"mimeType"`
+		Bytes    []byte    `json:"bytes"`
+		URI      wire.Text `json:"uri"`
+		Name     string    `json:"name"`
+		MimeType string    `json:"mimeType"`
 	} `json:"file"`
 }
 
-func (p *legacyPart) current() *wire.Part {
+func (p *legacySentPart) current() *wire.Part {
 	return &wire.Part{
 		Text: p.Text, Data: p.Data, Metadata: p.Metadata,
 		Raw: p.File.Bytes, URL: p.File.URI, Filename: p.File.Name, MediaType: p.File.MimeType,

@@ -1,11 +1,14 @@
 package dialect
 
 import (
+	"errors"
 	"fmt"
 
+	legacypb "github.com/a2aproject/a2a-go/a2apb"
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 	"github.com/a2aproject/a2a-go/v2/a2apb/v0/pbconv"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
@@ -18,25 +21,25 @@ func (LegacyGRPC) Version() a2a.ProtocolVersion { return a2av0.Version }
 func (LegacyGRPC) Decode(data []byte, request any) error {
 	switch request := request.(type) {
 	case *a2a.SendMessageRequest:
-		return decodeSend(data, request, pbconv.FromProtoSendMessageRequest)
+		return decodeProto(data, request, readLegacySend)
 	case *a2a.SubscribeToTaskRequest:
-		return decodeProto(data, request, pbconv.FromProtoTaskSubscriptionRequest)
+		return decodeProto(data, request, bySDK(pbconv.FromProtoTaskSubscriptionRequest))
 	case *a2a.GetTaskRequest:
-		return decodeProto(data, request, pbconv.FromProtoGetTaskRequest)
+		return decodeProto(data, request, bySDK(pbconv.FromProtoGetTaskRequest))
 	case *a2a.ListTasksRequest:
-		return decodeProto(data, request, pbconv.FromProtoListTasksRequest)
+		return decodeProto(data, request, bySDK(pbconv.FromProtoListTasksRequest))
 	case *a2a.CancelTaskRequest:
-		return decodeProto(data, request, pbconv.FromProtoCancelTaskRequest)
+		return decodeProto(data, request, bySDK(pbconv.FromProtoCancelTaskRequest))
 	case *a2a.PushConfig:
-		return decodeProto(data, request, pbconv.FromProtoCreateTaskPushConfigRequest)
+		return decodeProto(data, request, bySDK(pbconv.FromProtoCreateTaskPushConfigRequest))
 	case *a2a.GetTaskPushConfigRequest:
-		return decodeProto(data, request, pbconv.FromProtoGetTaskPushConfigRequest)
+		return decodeProto(data, request, bySDK(pbconv.FromProtoGetTaskPushConfigRequest))
 	case *a2a.ListTaskPushConfigRequest:
-		return decodeProto(data, request, pbconv.FromProtoListTaskPushConfigRequest)
+		return decodeProto(data, request, bySDK(pbconv.FromProtoListTaskPushConfigRequest))
 	case *a2a.DeleteTaskPushConfigRequest:
-		return decodeProto(data, request, pbconv.FromProtoDeleteTaskPushConfigRequest)
+		return decodeProto(data, request, bySDK(pbconv.FromProtoDeleteTaskPushConfigRequest))
 	case *a2a.GetExtendedAgentCardRequest:
-		return nil // It has no fields.
+		return proto.Unmarshal(data, new(legacypb.GetAgentCardRequest))
 	default:
 		return fmt.Errorf("%T is not a request", request)
 	}
@@ -44,19 +47,8 @@ func (LegacyGRPC) Decode(data []byte, request any) error {
 
 func (LegacyGRPC) Encode(result any) ([]byte, error) {
 	switch result := result.(type) {
-	case a2a.StreamResponse:
-		response, err := pbconv.ToProtoStreamResponse(wire.Expand(result.Event))
-		if Final(result.Event) && err == nil {
-			response.GetStatusUpdate().Final = true
-		}
-		return marshalProto(response, err)
-	case Sent:
-		sent, _ := wire.Expand(result.Event).(a2a.SendMessageResult)
-		return marshalProto(pbconv.ToProtoSendMessageResponse(sent))
-	case *a2a.Task:
-		return marshalProto(pbconv.ToProtoTask(wire.Expand(result)))
-	case *a2a.ListTasksResponse:
-		return marshalProto(pbconv.ToProtoListTasksResponse(wire.ExpandPage(result)))
+	case a2a.StreamResponse, Sent, *a2a.Task, *a2a.ListTasksResponse:
+		return protoEvents{legacy: true}.encode(result)
 	case *a2a.PushConfig:
 		return marshalProto(pbconv.ToProtoTaskPushConfig(result))
 	case *a2a.ListTaskPushConfigResponse:
@@ -68,4 +60,35 @@ func (LegacyGRPC) Encode(result any) ([]byte, error) {
 	default:
 		return nil, fmt.Errorf("%T is not a result", result)
 	}
+}
+
+func readLegacySend(sent *legacypb.SendMessageRequest, values *protoValues) (*a2a.SendMessageRequest, error) {
+	if sent.GetRequest() == nil {
+		return nil, errors.New("request message is missing")
+	}
+	request, err := pbconv.FromProtoSendMessageRequest(sent)
+	if err != nil {
+		return nil, err
+	}
+	request.Metadata = values.metadata(sent.GetMetadata(), messageLevels)
+	request.Message.Metadata = values.metadata(sent.GetRequest().GetMetadata(), messageLevels)
+	for i, sentPart := range sent.GetRequest().GetParts() {
+		part := request.Message.Parts[i]
+		part.Metadata = values.metadata(sentPart.GetMetadata(), partLevels)
+		if data := sentPart.GetData(); data != nil {
+			part.Content = a2a.Data{Value: readLegacyData(data, part.Metadata, values)}
+		}
+	}
+	return request, nil
+}
+
+// readLegacyData takes off the object that the SDK's 0.3 client wraps around other data, and
+// removes the mark for that from the part's metadata.
+func readLegacyData(data *legacypb.DataPart, metadata map[string]any, values *protoValues) any {
+	const mark = "data_part_compat"
+	if wire.Plain(metadata[mark]) != true {
+		return values.object(data.GetData(), partLevels)
+	}
+	delete(metadata, mark)
+	return values.metadata(data.GetData(), partLevels+1)["value"]
 }

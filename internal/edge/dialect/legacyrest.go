@@ -1,0 +1,193 @@
+package dialect
+
+import (
+	"encoding/base64"
+	stdjson "encoding/json"
+	"errors"
+	"strconv"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
+	"github.com/a2aproject/a2a-go/v2/a2apb/v0/pbjson"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
+)
+
+// LegacyREST is A2A 0.3 on HTTP+JSON, which follows that version's protobuf names.
+type LegacyREST struct{}
+
+func (LegacyREST) Version() a2a.ProtocolVersion { return a2av0.Version }
+
+func (LegacyREST) Decode(data []byte, request any) error {
+	switch request := request.(type) {
+	case *a2a.SendMessageRequest:
+		decoded, err := decodeRESTSend(data)
+		return assign(request, decoded, err)
+	case *a2a.PushConfig:
+		decoded, err := pbjson.FromProtoCreatePushConfigRequest(data, "")
+		return assign(request, decoded, err)
+	default:
+		return nil // The other requests are all in the URL.
+	}
+}
+
+func (LegacyREST) Encode(result any) ([]byte, error) {
+	shape := legacyJSON{rest: true}
+	switch result := result.(type) {
+	case a2a.StreamResponse:
+		return encodeRESTEvent(result.Event)
+	case Sent:
+		return encodeRESTEvent(result.Event)
+	case *a2a.Task:
+		return wire.Marshal(shape.task(result))
+	case *a2a.ListTasksResponse:
+		return wire.Marshal(restPage{each(result.Tasks, shape.task), result.NextPageToken})
+	case *a2a.PushConfig:
+		return pbjson.ToProtoPushConfigResponse(result)
+	case *a2a.ListTaskPushConfigResponse:
+		return pbjson.ToProtoListPushConfigsResponse(result.Configs)
+	default:
+		return wire.Marshal(result)
+	}
+}
+
+type restPage struct {
+	Tasks         []*legacyTask `json:"tasks,omitempty"`
+	NextPageToken string        `json:"nextPageToken,omitempty"`
+}
+
+func encodeRESTEvent(event a2a.Event) ([]byte, error) {
+	var name string
+	switch event.(type) {
+	case *a2a.Task:
+		name = "task"
+	case *a2a.Message:
+		name = "message"
+	case *a2a.TaskStatusUpdateEvent:
+		name = "statusUpdate"
+	case *a2a.TaskArtifactUpdateEvent:
+		name = "artifactUpdate"
+	}
+	return wire.Marshal(map[string]any{name: legacyJSON{rest: true}.event(event)})
+}
+
+// restSend is the SDK's request, with the fields that may be large held beside it.
+type restSend struct {
+	pbjson.SendMessageRequest
+	Metadata map[string]any `json:"metadata"`
+	Message  *struct {
+		pbjson.Message
+		Metadata map[string]any `json:"metadata"`
+		Content  []restPart     `json:"content"`
+	} `json:"message"`
+}
+
+type restPart struct {
+	Text     *wire.Text       `json:"text"`
+	Data     *pbjson.DataPart `json:"data"`
+	Metadata map[string]any   `json:"metadata"`
+	File     *struct {
+		URI      wire.Text `json:"fileWithUri"`
+		Base64   []byte    `json:"fileWithBytes"`
+		MimeType string    `json:"mimeType"`
+		Name     string    `json:"name"`
+	} `json:"file"`
+}
+
+// restDecoding follows the rules of encoding/json, as the SDK does.
+var restDecoding = json.JoinOptions(
+	jsonv1.DefaultOptionsV1(),
+	jsonv1.ReportErrorsWithLegacySemantics(false),
+	json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFromFunc(wire.DecodeText), json.UnmarshalFromFunc(decodeRESTValue))),
+)
+
+// decodeRESTSend carries parts and metadata past the SDK, which would decode all their JSON into maps.
+func decodeRESTSend(data []byte) (*a2a.SendMessageRequest, error) {
+	var sent restSend
+	if err := json.Unmarshal(data, &sent, restDecoding); err != nil {
+		return nil, err
+	}
+	if sent.Message == nil {
+		return &a2a.SendMessageRequest{}, nil // Validation says what is missing.
+	}
+	remainder, err := wire.Marshal(pbjson.SendMessageRequest{Message: &sent.Message.Message, Configuration: sent.Configuration})
+	if err != nil {
+		return nil, err
+	}
+	request, err := pbjson.FromProtoSendMessageRequest(remainder)
+	if err != nil {
+		return nil, err
+	}
+	request.Metadata = sent.Metadata
+	request.Message.Metadata = sent.Message.Metadata
+	request.Message.Parts = each(sent.Message.Content, restPart.current)
+	return request, nil
+}
+
+// current leaves a part that cannot be read empty, for validation to name.
+func (p restPart) current() *a2a.Part {
+	part := &a2a.Part{Metadata: p.Metadata}
+	switch {
+	case p.Text != nil:
+		part.Content = a2a.Text(*p.Text)
+	case p.File != nil:
+		part.MediaType, part.Filename = p.File.MimeType, p.File.Name
+		if p.File.URI != "" {
+			part.Content = a2a.URL(p.File.URI)
+		} else if content, err := base64.StdEncoding.AppendDecode(nil, p.File.Base64); err == nil && len(content) > 0 {
+			part.Content = a2a.Raw(content)
+		}
+	case p.Data != nil:
+		part.Content = a2a.Data{Value: p.Data.Data}
+	}
+	return part
+}
+
+// decodeRESTValue keeps an object or an array raw, unless that would change the message's digest.
+func decodeRESTValue(dec *jsontext.Decoder, value *any) error {
+	switch dec.PeekKind() {
+	case '"':
+		var text wire.Text
+		err := wire.DecodeText(dec, &text)
+		*value = string(text)
+		return err
+	case '{', '[':
+		sent, err := dec.ReadValue()
+		if err != nil {
+			return err
+		}
+		if !wire.DigestsLikeMaps(sent) {
+			*value = nil
+			return stdjson.Unmarshal(sent, value)
+		}
+		raw, err := wire.Build(func(b *wire.Buffer) error { return putWithDoubles(b, sent) })
+		*value = stdjson.RawMessage(raw)
+		return err
+	default:
+		return errors.ErrUnsupported
+	}
+}
+
+// putWithDoubles writes valid JSON with each number as a double, which is all that protobuf has.
+func putWithDoubles(b *wire.Buffer, raw []byte) error {
+	for token := range wire.Tokens(raw) {
+		if jsontext.Value(token).Kind() != '0' {
+			wire.Put(b, token)
+			continue
+		}
+		number, err := strconv.ParseFloat(string(token), 64)
+		if err != nil {
+			return errors.New("a number is beyond the range of a double")
+		}
+		putDouble(b, number)
+	}
+	return nil
+}
+
+func putDouble(b *wire.Buffer, number float64) {
+	var digits [32]byte
+	wire.Put(b, jsontext.AppendFloat(digits[:0], number, 64))
+}
