@@ -187,7 +187,14 @@ func (h protoHandler) CancelTask(ctx context.Context, request *a2a.CancelTaskReq
 }
 
 func (h protoHandler) ListTasks(ctx context.Context, request *a2a.ListTasksRequest) (*a2a.ListTasksResponse, error) {
-	return unary(ctx, request, h.edge.ListTasks, wire.ExpandPage)
+	return unary(ctx, request, h.edge.ListTasks, func(original *a2a.ListTasksResponse) *a2a.ListTasksResponse {
+		page := *original
+		page.Tasks = nil
+		for _, task := range original.Tasks {
+			page.Tasks = append(page.Tasks, wire.Expand(task))
+		}
+		return &page
+	})
 }
 
 func (h protoHandler) CreateTaskPushConfig(ctx context.Context, request *a2a.PushConfig) (*a2a.PushConfig, error) {
