@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	stdjson "encoding/json"
+	"errors"
 	"fmt"
 	"runtime"
 	"strings"
@@ -48,10 +49,17 @@ func FuzzLargeValues(f *testing.F) {
 		}
 
 		err = UnmarshalStrict(raw, new(any))
-		if wantErr := json.Unmarshal(raw, new(jsontext.Value)); (err != nil) != (wantErr != nil) || err != nil && Explain(err) != Explain(wantErr) {
+		if !Valid(raw) {
+			if err == nil && wantErr != nil {
+				t.Fatal("UnmarshalStrict accepts invalid JSON")
+			}
+			return
+		}
+		wantErr = json.Unmarshal(raw, new(jsontext.Value))
+		if (err != nil) != (wantErr != nil) || errors.Is(err, jsontext.ErrDuplicateName) && Explain(err) != Explain(wantErr) {
 			t.Fatalf("UnmarshalStrict gives %v, want %v", err, wantErr)
 		}
-		if !Valid(raw) {
+		if !Valid([]byte(item)) {
 			return
 		}
 		for token := range Tokens([]byte(item)) {

@@ -1,3 +1,6 @@
+// The race detector adds allocations of its own.
+//go:build !race
+
 package dialect
 
 import (
