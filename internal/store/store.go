@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 )
 
 // What a store's methods return when they are refused. Any other error is trouble
@@ -18,17 +20,29 @@ var (
 	ErrFull     = errors.New("the store is full of unfinished tasks")
 )
 
+// AnySize is the limit on a read that takes a body whatever its size.
+const AnySize = math.MaxInt
+
+// Options are what every store is opened with.
+type Options struct {
+	// MaxBytes is the cap, at which finished tasks and notes are evicted.
+	MaxBytes  int64
+	Telemetry telemetry.Telemetry
+}
+
 // Store is safe for concurrent use.
 type Store interface {
-	// Commit applies a change whole or not at all, and returns once it is durable.
-	// It gives ErrConflict unless the task's Version is one more than the stored one,
-	// or if another task holds one of its Messages.
+	// Commit applies a change whole or not at all, and returns once it is durable. It gives
+	// ErrConflict for a wrong Version, or if another task holds one of the task's Receipts.
+	// The store may keep the change's bytes, so the caller must never alter them.
 	Commit(ctx context.Context, change Change) error
 
-	Task(ctx context.Context, id a2a.TaskID) (Task, error)
-	// TaskByMessage returns the task whose Messages hold the key.
-	TaskByMessage(ctx context.Context, key string) (Task, error)
-	Note(ctx context.Context, key string) (Note, error)
+	// Task leaves out a Body of more than maxBytes, so that the caller can reserve memory first.
+	Task(ctx context.Context, id a2a.TaskID, maxBytes int) (Task, error)
+	// Receipt returns the task that holds the key, which may have been evicted or have expired.
+	Receipt(ctx context.Context, key string) (a2a.TaskID, error)
+	// Note leaves out a Value of more than maxBytes.
+	Note(ctx context.Context, key string, maxBytes int) (Note, error)
 	List(ctx context.Context, query Query) (Page, error)
 
 	// Unattended returns, with their versions, the Busy tasks that no other living
@@ -36,16 +50,23 @@ type Store interface {
 	Unattended(ctx context.Context) (map[a2a.TaskID]int64, error)
 	// PausedBefore returns some of the tasks that have waited for an answer since before a time.
 	PausedBefore(ctx context.Context, cutoff time.Time) ([]a2a.TaskID, error)
-	// Sweep deletes finished tasks and notes that are older than their cutoffs.
-	Sweep(ctx context.Context, finished, notes time.Time) error
+	// Sweep deletes what is older than its cutoff.
+	Sweep(ctx context.Context, cutoffs Cutoffs) error
 
 	Close() error
+}
+
+// Cutoffs are the times before which things have expired.
+type Cutoffs struct {
+	Finished, Notes time.Time
+	// Receipts is for orphan receipts, whose task is gone. They are as old as it was.
+	Receipts time.Time
 }
 
 // Task is a stored task.
 type Task struct {
 	ID        a2a.TaskID    `json:"id"`
-	Owner     string        `json:"owner,omitempty"`
+	Principal string        `json:"owner,omitempty"`
 	ContextID string        `json:"contextId"`
 	State     a2a.TaskState `json:"state"`
 	// Updated is the time of the status, in whole milliseconds.
@@ -54,17 +75,26 @@ type Task struct {
 	Version int64 `json:"version"`
 	// Busy is true while a process has work to do: a turn, or a push notification.
 	Busy bool `json:"busy,omitempty"`
-	// Messages are the keys by which a retried message finds the task.
-	Messages []string `json:"messages,omitempty"`
+	// Receipts are the keys by which a retried message finds the task. They outlive it,
+	// but a commit that leaves one out frees it.
+	Receipts []string `json:"messages,omitempty"`
 	Body     []byte   `json:"body,omitempty"`
+	// Size is the length of the stored Body. Reads fill it in, and commits ignore it.
+	Size int `json:"-"`
 }
 
 // Note is a value that outlives tasks, such as what a conversation remembers.
-// Committing a note replaces the one with its key.
 type Note struct {
-	Key     string    `json:"key"`
-	Updated time.Time `json:"updated"`
-	Value   []byte    `json:"value"`
+	Key string `json:"key"`
+	// Principal is whose share of the cap the note counts toward.
+	Principal string    `json:"principal,omitempty"`
+	Updated   time.Time `json:"updated"`
+	// Version must be one more than the stored one, which is 0 for a missing note.
+	// A commit with Version 0 replaces whatever is stored, and counts as the next version.
+	Version int64  `json:"version,omitempty"`
+	Value   []byte `json:"value"`
+	// Size is the length of the stored Value. Reads fill it in, and commits ignore it.
+	Size int `json:"-"`
 }
 
 // Change is one commit. Its Task may be nil.
@@ -89,9 +119,9 @@ func (c Change) Ceiling(maxBytes int64) int64 {
 	}
 }
 
-// Query selects an owner's tasks, newest first. Other zero fields select all.
+// Query selects a principal's tasks, newest first. A zero ContextID, State or Since selects all.
 type Query struct {
-	Owner     string
+	Principal string
 	ContextID string
 	State     a2a.TaskState
 	// Since is the oldest time to include.
@@ -99,6 +129,9 @@ type Query struct {
 	// After is the last task of the previous page.
 	After Position
 	Limit int
+	// MaxBytes leaves out every Body of a page whose bodies together are larger.
+	// Zero leaves them out too: use [AnySize] for no limit.
+	MaxBytes int
 }
 
 // Position is a place in the order of a list.
@@ -119,12 +152,15 @@ type Page struct {
 }
 
 // Full reports whether a page with the limit takes no further task.
-func (p Page) Full(limit int) bool {
+func (p Page) Full(limit int) bool { return len(p.Tasks) == limit || p.Size() >= PageBytes }
+
+// Size is the length of the page's stored bodies together.
+func (p Page) Size() int {
 	size := 0
 	for i := range p.Tasks {
-		size += len(p.Tasks[i].Body)
+		size += p.Tasks[i].Size
 	}
-	return len(p.Tasks) == limit || size >= PageBytes
+	return size
 }
 
 // The states of a task, by what may happen to it next.

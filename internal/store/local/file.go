@@ -14,11 +14,13 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
 )
 
 // Open returns the store in a file, which it creates if need be. A file that is damaged,
 // in a newer format or in use is refused and left untouched.
-func Open(path string, maxBytes int64) (*Store, error) {
+func Open(path string, options store.Options) (*Store, error) {
 	db, err := openFile(path)
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		err = errors.New("another process is using it; each sidecar needs a file of its own")
@@ -26,7 +28,7 @@ func Open(path string, maxBytes int64) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the store %s: %w", path, err)
 	}
-	return &Store{backend: &file{db: db}, maxBytes: maxBytes}, nil
+	return &Store{backend: &file{db: db}, options: options}, nil
 }
 
 const (

@@ -37,13 +37,13 @@ func (s *Store) NextParcel() (Parcel, error) {
 					return parcel, nil
 				}
 				if name := place[intBytes:]; class == noteClass {
-					note, err := t.note(name)
+					note, err := t.note(name, store.AnySize)
 					if err != nil {
 						return parcel, err
 					}
 					parcel.Notes, size = append(parcel.Notes, note), size+len(note.Value)
 				} else {
-					task, err := t.task(a2a.TaskID(name))
+					task, err := t.task(a2a.TaskID(name), store.AnySize)
 					if err != nil {
 						return parcel, err
 					}
@@ -66,13 +66,13 @@ func (s *Store) Adopt(parcel Parcel) error {
 			if old.Version >= task.Version {
 				continue
 			}
-			task.Messages = slices.DeleteFunc(task.Messages, t.heldByOther(task.ID))
+			task.Receipts = slices.DeleteFunc(task.Receipts, t.heldByOther(task.ID))
 			if err := t.putTask(&task, &old); err != nil {
 				return err
 			}
 		}
 		for _, note := range parcel.Notes {
-			if old, _ := t.note(note.Key); !old.Updated.After(note.Updated) {
+			if old, _ := t.note(note.Key, 0); !old.Updated.After(note.Updated) {
 				t.putNote(note)
 			}
 		}

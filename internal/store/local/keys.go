@@ -16,7 +16,7 @@ import (
 //
 //	t id                    the task without its body, as JSON
 //	a state time id         its body; so bodies are written at one end and expire at the other
-//	l scope state time id   nothing; a scope is the hash of an owner, or of an owner and a context
+//	l scope state time id   nothing; a scope is the hash of a principal, or of a principal and a context
 //	l scope state           how many such keys follow; next to them, it costs a commit no further page
 //	m message               the id of the task that took the message
 //	b version id            nothing; the task is busy
@@ -27,10 +27,11 @@ const (
 	taskPrefix    = "t"
 	agePrefix     = "a"
 	listPrefix    = "l"
-	messagePrefix = "m"
+	receiptPrefix = "m"
 	busyPrefix    = "b"
 	notePrefix    = "n"
 	noteClass     = "N"
+	orphanClass   = "O"
 	sizeKey       = "size"
 	nodeKey       = "node"
 
@@ -64,8 +65,8 @@ func bodyKey(task *store.Task) string {
 	return agePrefix + stateClass[task.State] + placeKey(task.Updated, task.ID)
 }
 
-func scope(owner, contextID string) string {
-	hash := sha256.Sum256([]byte(string(encodeInt(int64(len(owner)))) + owner + contextID))
+func scope(principal, contextID string) string {
+	hash := sha256.Sum256([]byte(string(encodeInt(int64(len(principal)))) + principal + contextID))
 	return string(hash[:scopeBytes])
 }
 
@@ -79,10 +80,10 @@ type entry struct {
 func indexEntries(task *store.Task) []entry {
 	var entries []entry
 	for _, contextID := range []string{"", task.ContextID} {
-		entries = append(entries, entry{key: listPrefix + scope(task.Owner, contextID) + stateClass[task.State] + placeKey(task.Updated, task.ID)})
+		entries = append(entries, entry{key: listPrefix + scope(task.Principal, contextID) + stateClass[task.State] + placeKey(task.Updated, task.ID)})
 	}
-	for _, message := range task.Messages {
-		entries = append(entries, entry{messagePrefix + message, []byte(task.ID)})
+	for _, message := range task.Receipts {
+		entries = append(entries, entry{receiptPrefix + message, []byte(task.ID)})
 	}
 	if task.Busy {
 		entries = append(entries, entry{key: busyPrefix + string(encodeInt(task.Version)) + string(task.ID)})

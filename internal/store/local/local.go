@@ -10,7 +10,6 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
-	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 )
 
 // batch bounds the work of one transaction in a sweep or a handover.
@@ -18,8 +17,8 @@ const batch = 256
 
 // Store implements [store.Store].
 type Store struct {
-	backend  backend
-	maxBytes int64
+	backend backend
+	options store.Options
 }
 
 func read[T any](s *Store, get func(*tx) (T, error)) (result T, err error) {
@@ -32,11 +31,11 @@ func read[T any](s *Store, get func(*tx) (T, error)) (result T, err error) {
 
 func (s *Store) write(apply func(*tx) error) error {
 	return s.backend.update(func(table table) error {
-		t := &tx{table: table}
+		t := &tx{table: table, metrics: s.options.Telemetry.Metrics}
 		t.size = t.number(sizeKey)
 		err := apply(t)
 		t.put(sizeKey, encodeInt(t.size))
-		telemetry.StoreBytes.Set(float64(t.size))
+		s.options.Telemetry.Metrics.StoreBytes.Set(float64(t.size))
 		return err
 	})
 }
@@ -47,12 +46,19 @@ func (s *Store) Commit(_ context.Context, change store.Change) error {
 		if err := s.makeRoom(t, change); err != nil {
 			return err
 		}
+		for _, note := range change.Notes {
+			if old, _ := t.note(note.Key, 0); note.Version != 0 && note.Version != old.Version+1 {
+				return store.ErrConflict
+			}
+		}
 		if change.Task != nil {
 			if err := t.advance(change.Task); err != nil {
 				return err
 			}
 		}
 		for _, note := range change.Notes {
+			old, _ := t.note(note.Key, 0)
+			note.Version = old.Version + 1
 			t.putNote(note)
 		}
 		return nil
@@ -64,11 +70,11 @@ func (s *Store) makeRoom(t *tx, change store.Change) error {
 	if change.Task != nil {
 		needed = int64(len(change.Task.Body))
 	}
-	ceiling := change.Ceiling(s.maxBytes)
+	ceiling := change.Ceiling(s.options.MaxBytes)
 	if needed > ceiling {
 		return store.ErrFull // Before evicting anything in vain.
 	}
-	if err := t.shrink(s.maxBytes - needed); err != nil {
+	if err := t.shrink(s.options.MaxBytes - needed); err != nil {
 		return err
 	}
 	if t.size+needed > ceiling {
@@ -82,7 +88,7 @@ func (t *tx) advance(task *store.Task) error {
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
-	if task.Version != old.Version+1 || slices.ContainsFunc(task.Messages, t.heldByOther(task.ID)) {
+	if task.Version != old.Version+1 || slices.ContainsFunc(task.Receipts, t.heldByOther(task.ID)) {
 		return store.ErrConflict
 	}
 	return t.putTask(task, &old)
@@ -90,24 +96,27 @@ func (t *tx) advance(task *store.Task) error {
 
 func (t *tx) heldByOther(id a2a.TaskID) func(message string) bool {
 	return func(message string) bool {
-		holder, held := t.get(messagePrefix + message)
+		holder, held := t.get(receiptPrefix + message)
 		return held && string(holder) != string(id)
 	}
 }
 
-func (s *Store) Task(_ context.Context, id a2a.TaskID) (store.Task, error) {
-	return read(s, func(t *tx) (store.Task, error) { return t.task(id) })
+func (s *Store) Task(_ context.Context, id a2a.TaskID, maxBytes int) (store.Task, error) {
+	return read(s, func(t *tx) (store.Task, error) { return t.task(id, maxBytes) })
 }
 
-func (s *Store) TaskByMessage(_ context.Context, key string) (store.Task, error) {
-	return read(s, func(t *tx) (store.Task, error) {
-		id, _ := t.get(messagePrefix + key)
-		return t.task(a2a.TaskID(id))
+func (s *Store) Receipt(_ context.Context, key string) (a2a.TaskID, error) {
+	return read(s, func(t *tx) (a2a.TaskID, error) {
+		id, ok := t.get(receiptPrefix + key)
+		if !ok {
+			return "", store.ErrNotFound
+		}
+		return a2a.TaskID(id), nil
 	})
 }
 
-func (s *Store) Note(_ context.Context, key string) (store.Note, error) {
-	return read(s, func(t *tx) (store.Note, error) { return t.note(key) })
+func (s *Store) Note(_ context.Context, key string, maxBytes int) (store.Note, error) {
+	return read(s, func(t *tx) (store.Note, error) { return t.note(key, maxBytes) })
 }
 
 // List merges the newest entries of each state's index.
@@ -124,7 +133,7 @@ func (s *Store) List(_ context.Context, query store.Query) (store.Page, error) {
 	return read(s, func(t *tx) (page store.Page, err error) {
 		var places []string
 		for _, state := range states {
-			index := scope(query.Owner, query.ContextID) + stateClass[state]
+			index := scope(query.Principal, query.ContextID) + stateClass[state]
 			if query.Since.IsZero() {
 				page.Total += int(t.number(listPrefix + index))
 			} else {
@@ -146,13 +155,21 @@ func (s *Store) List(_ context.Context, query store.Query) (store.Page, error) {
 			if page.More = page.Full(query.Limit); page.More {
 				break
 			}
-			task, err := t.task(a2a.TaskID(place[intBytes:]))
+			task, err := t.task(a2a.TaskID(place[intBytes:]), 0)
 			if err != nil {
 				return page, err
 			}
 			page.Tasks = append(page.Tasks, task)
 		}
-		return page, nil
+		if page.Size() > query.MaxBytes {
+			return page, nil
+		}
+		for i := range page.Tasks {
+			if page.Tasks[i], err = t.task(page.Tasks[i].ID, store.AnySize); err != nil {
+				break
+			}
+		}
+		return page, err
 	})
 }
 
@@ -177,18 +194,18 @@ func (s *Store) PausedBefore(_ context.Context, cutoff time.Time) ([]a2a.TaskID,
 	})
 }
 
-func (s *Store) Sweep(ctx context.Context, finished, notes time.Time) error {
+func (s *Store) Sweep(ctx context.Context, cutoffs store.Cutoffs) error {
 	for ctx.Err() == nil {
 		// Looking first spares an idle disk a sync on every sweep.
 		due, err := read(s, func(t *tx) (bool, error) {
-			telemetry.StoreBytes.Set(float64(t.number(sizeKey)))
-			return len(t.disposable(finished, notes, 1)) > 0, nil
+			s.options.Telemetry.Metrics.StoreBytes.Set(float64(t.number(sizeKey)))
+			return len(t.disposable(cutoffs, 1)) > 0, nil
 		})
 		if !due || err != nil {
 			return err
 		}
 		err = s.write(func(t *tx) (err error) {
-			for _, expired := range t.disposable(finished, notes, batch) {
+			for _, expired := range t.disposable(cutoffs, batch) {
 				err = errors.Join(err, t.dispose(expired))
 			}
 			return err

@@ -42,7 +42,7 @@ func fill(t *testing.T, s *Store, count int) {
 	for n := range count {
 		task := &store.Task{
 			ID: a2a.TaskID(fmt.Sprintf("%08d-task", n)), ContextID: "context", State: a2a.TaskStateCompleted, Updated: time.UnixMilli(int64(n)),
-			Version: 1, Messages: []string{fmt.Sprint(n)}, Body: bytes.Repeat([]byte("answer"), 500),
+			Version: 1, Receipts: []string{fmt.Sprint(n)}, Body: bytes.Repeat([]byte("answer"), 500),
 		}
 		check(s.Commit(t.Context(), store.Change{Task: task, Notes: []store.Note{{Key: fmt.Sprint(n), Updated: task.Updated}}}))
 	}

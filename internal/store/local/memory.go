@@ -5,11 +5,13 @@ import (
 	"sync"
 
 	"github.com/tidwall/btree"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
 )
 
 // Memory returns a store that ends with the process.
-func Memory(maxBytes int64) *Store {
-	return &Store{backend: &memory{}, maxBytes: maxBytes}
+func Memory(options store.Options) *Store {
+	return &Store{backend: &memory{}, options: options}
 }
 
 type memory struct {

@@ -17,7 +17,8 @@ const entryOverhead = 32
 // tx reads and writes tasks and notes, and keeps the indexes and the size in step.
 type tx struct {
 	table
-	size int64
+	size    int64
+	metrics *telemetry.Metrics
 }
 
 func (t *tx) number(key string) int64 {
@@ -58,11 +59,11 @@ func (t *tx) header(id a2a.TaskID) (task store.Task, err error) {
 	return task, wire.Unmarshal(encoded, &task)
 }
 
-func (t *tx) task(id a2a.TaskID) (store.Task, error) {
+func (t *tx) task(id a2a.TaskID, maxBytes int) (store.Task, error) {
 	task, err := t.header(id)
 	if err == nil {
 		body, _ := t.get(bodyKey(&task))
-		task.Body = bytes.Clone(body)
+		task.Body, task.Size = cloneWithin(body, maxBytes), len(body)
 	}
 	return task, err
 }
@@ -110,24 +111,35 @@ func (t *tx) dropTask(id a2a.TaskID) error {
 	return nil
 }
 
-func (t *tx) note(key string) (store.Note, error) {
+func cloneWithin(value []byte, maxBytes int) []byte {
+	if len(value) > maxBytes {
+		return nil
+	}
+	return bytes.Clone(value)
+}
+
+func (t *tx) note(key string, maxBytes int) (store.Note, error) {
 	updated, ok := t.get(notePrefix + key)
 	if !ok {
 		return store.Note{}, store.ErrNotFound
 	}
-	value, _ := t.get(agePrefix + noteClass + string(updated) + key)
-	return store.Note{Key: key, Updated: time.UnixMilli(decodeInt(updated)).UTC(), Value: bytes.Clone(value)}, nil
+	value, _ := t.get(agePrefix + noteClass + string(updated[:intBytes]) + key)
+	note := store.Note{Key: key, Updated: time.UnixMilli(decodeInt(updated)).UTC(), Value: cloneWithin(value, maxBytes), Size: len(value)}
+	if rest := updated[intBytes:]; len(rest) > 0 {
+		note.Version, note.Principal = decodeInt(rest), string(rest[intBytes:])
+	}
+	return note, nil
 }
 
 func (t *tx) putNote(note store.Note) {
 	t.dropNote(note.Key)
-	t.add(entry{notePrefix + note.Key, []byte(timeKey(note.Updated))})
+	t.add(entry{notePrefix + note.Key, []byte(timeKey(note.Updated) + string(encodeInt(note.Version)) + note.Principal)})
 	t.add(entry{agePrefix + noteClass + placeKey(note.Updated, note.Key), note.Value})
 }
 
 func (t *tx) dropNote(key string) {
 	if updated, ok := t.get(notePrefix + key); ok {
-		t.drop(agePrefix + noteClass + string(updated) + key)
+		t.drop(agePrefix + noteClass + string(updated[:intBytes]) + key)
 		t.drop(notePrefix + key)
 	}
 }
@@ -150,10 +162,10 @@ func (t *tx) older(class string, cutoff time.Time, limit int) []aged {
 }
 
 // disposable returns the oldest finished tasks of each state, and the oldest notes.
-func (t *tx) disposable(finished, notes time.Time, limit int) []aged {
-	found := t.older(noteClass, notes, limit)
+func (t *tx) disposable(cutoffs store.Cutoffs, limit int) []aged {
+	found := append(t.older(noteClass, cutoffs.Notes, limit), t.older(orphanClass, cutoffs.Receipts, limit)...)
 	for _, state := range store.FinishedStates {
-		found = append(found, t.older(stateClass[state], finished, limit)...)
+		found = append(found, t.older(stateClass[state], cutoffs.Finished, limit)...)
 	}
 	return found
 }
@@ -163,7 +175,20 @@ func (t *tx) dispose(a aged) error {
 		t.dropNote(a.name())
 		return nil
 	}
-	return t.dropTask(a2a.TaskID(a.name()))
+	if a.class == orphanClass {
+		t.drop(receiptPrefix + a.name())
+		t.drop(agePrefix + orphanClass + a.place)
+		return nil
+	}
+	task, err := t.header(a2a.TaskID(a.name()))
+	if err == nil {
+		err = t.dropTask(task.ID)
+	}
+	for _, key := range task.Receipts {
+		t.add(entry{receiptPrefix + key, []byte(task.ID)})
+		t.add(entry{key: agePrefix + orphanClass + placeKey(task.Updated, key)})
+	}
+	return err
 }
 
 var endOfTime = time.UnixMilli(1 << 60)
@@ -172,7 +197,7 @@ var endOfTime = time.UnixMilli(1 << 60)
 // or none is left.
 func (t *tx) shrink(target int64) error {
 	for t.size > target {
-		candidates := t.disposable(endOfTime, endOfTime, 1)
+		candidates := t.disposable(store.Cutoffs{Finished: endOfTime, Notes: endOfTime}, 1)
 		if len(candidates) == 0 {
 			break
 		}
@@ -186,7 +211,7 @@ func (t *tx) shrink(target int64) error {
 			return err
 		}
 		if oldest.class != noteClass {
-			telemetry.Evictions.Inc()
+			t.metrics.Evictions.Inc()
 		}
 	}
 	return nil

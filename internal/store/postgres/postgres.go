@@ -50,7 +50,7 @@ type Store struct {
 
 // Open fails only for a bad URL or a newer format. It goes on looking for a database
 // that is away, since the sidecar must not keep its agent's pod from starting.
-func Open(url, scope string, maxBytes int64) (*Store, error) {
+func Open(url, scope string, options store.Options) (*Store, error) {
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
 		return nil, errors.New("the PostgreSQL URL is not valid; it must be like postgres://user:password@host:5432/database, with special characters percent-encoded")
@@ -74,7 +74,7 @@ func Open(url, scope string, maxBytes int64) (*Store, error) {
 	}
 
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Store{pool: pool, leasePool: leasePool, scope: scope, runner: uuid.NewString(), maxBytes: maxBytes, stop: stop}
+	s := &Store{pool: pool, leasePool: leasePool, scope: scope, runner: uuid.NewString(), maxBytes: options.MaxBytes, stop: stop}
 	if err = s.renew(ctx); errors.Is(err, errNewerFormat) {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -126,10 +126,10 @@ func (s *Store) queueTask(batch *pgx.Batch, task *store.Task) {
 	if task.Busy {
 		runner = &s.runner
 	}
-	messages := append([]string{}, task.Messages...)
+	messages := append([]string{}, task.Receipts...)
 	if task.Version == 1 {
 		batch.Queue(`INSERT INTO a2a_tasks VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-			s.scope, task.ID, []byte(task.Owner), []byte(task.ContextID), string(task.State), task.Updated, task.Version, runner, task.Body)
+			s.scope, task.ID, []byte(task.Principal), []byte(task.ContextID), string(task.State), task.Updated, task.Version, runner, task.Body)
 	} else {
 		// Dividing by the number of changed rows undoes the batch when the version has moved on.
 		batch.Queue(`WITH changed AS (
@@ -151,8 +151,9 @@ func (s *Store) tasks(ctx context.Context, condition string, args ...any) ([]sto
 	}
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (task store.Task, err error) {
 		var owner, contextID []byte
-		err = row.Scan(&task.ID, &owner, &contextID, (*string)(&task.State), &task.Updated, &task.Version, &task.Busy, &task.Body, &task.Messages)
-		task.Owner, task.ContextID, task.Updated = string(owner), string(contextID), task.Updated.UTC()
+		err = row.Scan(&task.ID, &owner, &contextID, (*string)(&task.State), &task.Updated, &task.Version, &task.Busy, &task.Body, &task.Receipts)
+		task.Principal, task.ContextID, task.Updated = string(owner), string(contextID), task.Updated.UTC()
+		task.Size = len(task.Body)
 		return task, err
 	})
 }
@@ -166,16 +167,17 @@ func first[T any](found []T, err error) (none T, _ error) {
 	return found[0], nil
 }
 
-func (s *Store) Task(ctx context.Context, id a2a.TaskID) (store.Task, error) {
+func (s *Store) Task(ctx context.Context, id a2a.TaskID, _ int) (store.Task, error) {
 	return first(s.tasks(ctx, `id = $2`, id))
 }
 
-func (s *Store) TaskByMessage(ctx context.Context, key string) (store.Task, error) {
-	return first(s.tasks(ctx, `id = (SELECT task FROM a2a_messages WHERE scope = $1 AND key = $2)`, key))
+func (s *Store) Receipt(ctx context.Context, key string) (a2a.TaskID, error) {
+	task, err := first(s.tasks(ctx, `id = (SELECT task FROM a2a_messages WHERE scope = $1 AND key = $2)`, key))
+	return task.ID, err
 }
 
-func (s *Store) Note(ctx context.Context, key string) (store.Note, error) {
-	rows, err := s.query(ctx, `SELECT key, updated, value FROM a2a_notes WHERE scope = $1 AND key = $2`, key)
+func (s *Store) Note(ctx context.Context, key string, _ int) (store.Note, error) {
+	rows, err := s.query(ctx, `SELECT key, '', updated, 0, value, octet_length(value) FROM a2a_notes WHERE scope = $1 AND key = $2`, key)
 	if err != nil {
 		return store.Note{}, err
 	}
@@ -190,7 +192,7 @@ func (s *Store) List(ctx context.Context, query store.Query) (page store.Page, e
 		args = append(args, value)
 		return fmt.Sprintf("$%d", len(args)+1)
 	}
-	where := `sha256(owner) = sha256(` + arg([]byte(query.Owner)) + `) AND updated >= ` + arg(query.Since)
+	where := `sha256(owner) = sha256(` + arg([]byte(query.Principal)) + `) AND updated >= ` + arg(query.Since)
 	if query.ContextID != "" {
 		where += ` AND sha256(context) = sha256(` + arg([]byte(query.ContextID)) + `)`
 	}

@@ -21,14 +21,14 @@ const (
 )
 
 // Sweep skips rows that another replica is deleting, and also keeps the scope within its cap.
-func (s *Store) Sweep(ctx context.Context, finished, notes time.Time) error {
+func (s *Store) Sweep(ctx context.Context, cutoffs store.Cutoffs) error {
 	for deleted := sweepBatch; deleted >= sweepBatch; {
 		err := s.queryRow(ctx, []any{&deleted}, `
 			WITH tasks AS (DELETE FROM a2a_tasks WHERE scope = $1 AND id IN (
 				SELECT id FROM a2a_tasks WHERE scope = $1 AND state = ANY($2) AND updated < $3 LIMIT $5 FOR UPDATE SKIP LOCKED) RETURNING 1
 			), notes AS (DELETE FROM a2a_notes WHERE scope = $1 AND key IN (
 				SELECT key FROM a2a_notes WHERE scope = $1 AND updated < $4 LIMIT $5 FOR UPDATE SKIP LOCKED) RETURNING 1)
-			SELECT (SELECT count(*) FROM tasks) + (SELECT count(*) FROM notes)`, store.FinishedStates, finished, notes, sweepBatch)
+			SELECT (SELECT count(*) FROM tasks) + (SELECT count(*) FROM notes)`, store.FinishedStates, cutoffs.Finished, cutoffs.Notes, sweepBatch)
 		if err != nil {
 			return err
 		}

@@ -14,12 +14,12 @@ import (
 func lists(s subject) {
 	random := rand.New(rand.NewPCG(1, 2))
 	// "a"+"bc" and "ab"+"c" must not be one scope.
-	owners, contexts := []string{"", "a", "ab"}, []string{"c", "bc"}
+	principals, contexts := []string{"", "a", "ab"}, []string{"c", "bc"}
 	states := slices.Concat(store.RunningStates, store.PausedStates, store.FinishedStates)
 
 	model := make([]store.Task, 80)
 	for n := range model {
-		model[n] = store.Task{ID: id(n), Owner: pick(random, owners), ContextID: pick(random, contexts), Body: []byte("{}")}
+		model[n] = store.Task{ID: id(n), Principal: pick(random, principals), ContextID: pick(random, contexts), Body: []byte("{}")}
 	}
 	for step := range 2 * len(model) {
 		changed := &model[step%len(model)]
@@ -29,7 +29,7 @@ func lists(s subject) {
 	slices.SortFunc(model, func(a, b store.Task) int { return cmp.Or(b.Updated.Compare(a.Updated), cmp.Compare(b.ID, a.ID)) })
 
 	for range 60 {
-		query := store.Query{Owner: pick(random, owners), ContextID: pick(random, append(contexts, "")), Limit: 1 + random.IntN(8)}
+		query := store.Query{Principal: pick(random, principals), ContextID: pick(random, append(contexts, "")), Limit: 1 + random.IntN(8)}
 		if random.IntN(3) == 0 {
 			query.State = pick(random, states)
 		}
@@ -37,7 +37,7 @@ func lists(s subject) {
 			query.Since = at(random.IntN(25))
 		}
 		want := slices.DeleteFunc(slices.Clone(model), func(t store.Task) bool {
-			return t.Owner != query.Owner || t.ContextID != cmp.Or(query.ContextID, t.ContextID) || t.Updated.Before(query.Since) ||
+			return t.Principal != query.Principal || t.ContextID != cmp.Or(query.ContextID, t.ContextID) || t.Updated.Before(query.Since) ||
 				query.State != a2a.TaskStateUnspecified && t.State != query.State
 		})
 		for rest, more := want, true; more; {
@@ -59,7 +59,7 @@ func largePages(s subject) {
 		s.put(large)
 	}
 	for _, newest := range []int{5, 3, 1} {
-		page, err := s.List(s.ctx, store.Query{Owner: "owner", Limit: 50, After: store.Position{Updated: at(newest + 1), ID: id(0)}})
+		page, err := s.List(s.ctx, store.Query{Principal: "principal", Limit: 50, After: store.Position{Updated: at(newest + 1), ID: id(0)}})
 		s.require(err, nil)
 		same(s, []any{len(page.Tasks), page.Tasks[0].ID, page.More, page.Total}, []any{2, id(newest), newest > 1, 6})
 	}

@@ -66,7 +66,7 @@ func id(n int) a2a.TaskID           { return a2a.TaskID(fmt.Sprintf("0a0a0a0a-00
 
 // task n was last updated at n.
 func task(n int, state a2a.TaskState) store.Task {
-	return store.Task{ID: id(n), Owner: "owner", ContextID: "context", State: state, Updated: at(n), Version: 1, Body: []byte("{}")}
+	return store.Task{ID: id(n), Principal: "principal", ContextID: "context", State: state, Updated: at(n), Version: 1, Body: []byte("{}")}
 }
 
 func (s subject) require(got, want error) {
@@ -110,8 +110,8 @@ func roundTrip(s subject) {
 	_, err := s.Task(s.ctx, id(1))
 	s.require(err, store.ErrNotFound)
 	odd := task(1, a2a.TaskStateWorking)
-	odd.Owner, odd.ContextID = "o'; --\x00é", strings.Repeat("%_\\", 340)
-	odd.Busy, odd.Messages, odd.Body = true, []string{"a", "b"}, []byte("\x00\xff{}")
+	odd.Principal, odd.ContextID = "o'; --\x00é", strings.Repeat("%_\\", 340)
+	odd.Busy, odd.Receipts, odd.Body = true, []string{"a", "b"}, []byte("\x00\xff{}")
 	s.put(odd)
 	same(s, s.get(odd.ID), odd)
 }
@@ -138,7 +138,7 @@ func race(s subject) {
 	for n := range 16 {
 		racers.Go(func() {
 			update, claim := task(1, a2a.TaskStateCompleted), task(100+n, a2a.TaskStateWorking)
-			update.Version, claim.Messages = 2, []string{"contested"}
+			update.Version, claim.Receipts = 2, []string{"contested"}
 			for winners, change := range map[*atomic.Int32]store.Task{&updated: update, &claimed: claim} {
 				if err := s.commit(change); err == nil {
 					winners.Add(1)
@@ -154,14 +154,14 @@ func race(s subject) {
 
 func messages(s subject) {
 	holder, rival := task(1, a2a.TaskStateCompleted), task(2, a2a.TaskStateWorking)
-	holder.Messages, rival.Messages = []string{"key"}, []string{"key"}
+	holder.Receipts, rival.Receipts = []string{"key"}, []string{"key"}
 	s.put(holder)
 	found, err := s.TaskByMessage(s.ctx, "key")
 	s.require(err, nil)
 	same(s, found, holder)
 	s.require(s.commit(rival), store.ErrConflict)
 
-	holder.Version, holder.Messages = 2, nil
+	holder.Version, holder.Receipts = 2, nil
 	s.put(holder)
 	_, err = s.TaskByMessage(s.ctx, "key")
 	s.require(err, store.ErrNotFound)
@@ -173,7 +173,7 @@ func messages(s subject) {
 func atomicity(s subject) {
 	s.put(task(1, a2a.TaskStateWorking))
 	stale := task(1, a2a.TaskStateFailed)
-	stale.Version, stale.Messages = 3, []string{"key"}
+	stale.Version, stale.Receipts = 3, []string{"key"}
 	s.require(s.commit(stale, store.Note{Key: "note", Updated: epoch, Value: []byte("v")}), store.ErrConflict)
 	_, err := s.Note(s.ctx, "note")
 	s.require(err, store.ErrNotFound)
@@ -195,7 +195,7 @@ func sweep(s subject) {
 	states := slices.Concat(store.RunningStates, store.PausedStates, store.FinishedStates)
 	for n, state := range states {
 		old := task(n, state)
-		old.Messages = []string{fmt.Sprint("key", n)}
+		old.Receipts = []string{fmt.Sprint("key", n)}
 		s.put(old, task(100+n, state))
 	}
 	s.require(s.Commit(s.ctx, store.Change{Notes: []store.Note{{Key: "old", Updated: at(9)}, {Key: "new", Updated: at(10)}}}), nil)
@@ -205,7 +205,7 @@ func sweep(s subject) {
 		_, err := s.TaskByMessage(s.ctx, fmt.Sprint("key", n))
 		same(s, []bool{s.has(id(n)), err == nil, s.has(id(100 + n))}, []bool{!state.Terminal(), !state.Terminal(), true})
 	}
-	page, _ := s.List(s.ctx, store.Query{Owner: "owner", Limit: 1})
+	page, _ := s.List(s.ctx, store.Query{Principal: "principal", Limit: 1})
 	same(s, page.Total, 2*len(states)-len(store.FinishedStates))
 	_, err := s.Note(s.ctx, "old")
 	s.require(err, store.ErrNotFound)
@@ -246,7 +246,7 @@ func eviction(s subject) {
 	for n := 3; n <= 60; n++ {
 		s.require(s.add(n, store.FinishedStates[n%len(store.FinishedStates)]), nil)
 	}
-	page, _ := s.List(s.ctx, store.Query{Owner: "owner", Limit: 100})
+	page, _ := s.List(s.ctx, store.Query{Principal: "principal", Limit: 100})
 	if page.Total < 12 || page.Total > 20 {
 		s.Fatalf("%d tasks of 10 KB are kept under a cap of 200 KB", page.Total)
 	}
