@@ -101,9 +101,21 @@ type Note struct {
 type Change struct {
 	Task  *Task
 	Notes []Note
-	// NewWork has the change refused with ErrFull if no eviction can make room.
-	// The outcome of accepted work is always stored.
+	// NewWork has the change refused with ErrFull if no eviction can make room, unless
+	// its principal stays within its share. The outcome of accepted work is always stored.
 	NewWork bool
+}
+
+// Principal is whose share the change counts toward.
+func (c Change) Principal() string {
+	switch {
+	case c.Task != nil:
+		return c.Task.Principal
+	case len(c.Notes) > 0:
+		return c.Notes[0].Principal
+	default:
+		return ""
+	}
 }
 
 // Ceiling is the size past which a store with the given cap refuses the change. The

@@ -19,7 +19,7 @@ func lists(s subject) {
 
 	model := make([]store.Task, 80)
 	for n := range model {
-		model[n] = store.Task{ID: id(n), Principal: pick(random, principals), ContextID: pick(random, contexts), Body: []byte("{}")}
+		model[n] = store.Task{ID: id(n), Principal: pick(random, principals), ContextID: pick(random, contexts), Body: []byte("{}"), Size: 2}
 	}
 	for step := range 2 * len(model) {
 		changed := &model[step%len(model)]
@@ -29,7 +29,7 @@ func lists(s subject) {
 	slices.SortFunc(model, func(a, b store.Task) int { return cmp.Or(b.Updated.Compare(a.Updated), cmp.Compare(b.ID, a.ID)) })
 
 	for range 60 {
-		query := store.Query{Principal: pick(random, principals), ContextID: pick(random, append(contexts, "")), Limit: 1 + random.IntN(8)}
+		query := store.Query{Principal: pick(random, principals), ContextID: pick(random, append(contexts, "")), Limit: 1 + random.IntN(8), MaxBytes: store.AnySize}
 		if random.IntN(3) == 0 {
 			query.State = pick(random, states)
 		}
@@ -54,14 +54,12 @@ func lists(s subject) {
 
 func largePages(s subject) {
 	for n := range 6 {
-		large := task(n, a2a.TaskStateCompleted)
-		large.Body = make([]byte, store.PageBytes/2)
-		s.put(large)
+		s.put(sized(task(n, a2a.TaskStateCompleted), store.PageBytes/2))
 	}
 	for _, newest := range []int{5, 3, 1} {
-		page, err := s.List(s.ctx, store.Query{Principal: "principal", Limit: 50, After: store.Position{Updated: at(newest + 1), ID: id(0)}})
+		page, err := s.List(s.ctx, store.Query{Principal: "principal", Limit: 50, MaxBytes: store.PageBytes, After: store.Position{Updated: at(newest + 1), ID: id(0)}})
 		s.require(err, nil)
-		same(s, []any{len(page.Tasks), page.Tasks[0].ID, page.More, page.Total}, []any{2, id(newest), newest > 1, 6})
+		same(s, []any{len(page.Tasks), page.Tasks[0].ID, len(page.Tasks[1].Body), page.More, page.Total}, []any{2, id(newest), store.PageBytes / 2, newest > 1, 6})
 	}
 }
 

@@ -19,12 +19,13 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
 )
 
-// Open returns an empty store with a cap. The suite closes it.
-type Open func(t *testing.T, maxBytes int64) store.Store
+// Open returns an empty store. The suite closes it.
+type Open func(t *testing.T, options store.Options) store.Store
+
+const roomy, tight = 1 << 30, 200_000
 
 // Run checks the contract.
 func Run(t *testing.T, open Open) {
-	const roomy, tight = 1 << 30, 200_000
 	for _, c := range []struct {
 		name     string
 		maxBytes int64
@@ -33,9 +34,15 @@ func Run(t *testing.T, open Open) {
 		{"a task comes back as it was stored", roomy, roundTrip},
 		{"a commit needs the next version", roomy, versions},
 		{"one of many racing commits wins", roomy, race},
-		{"a message has one holder", roomy, messages},
+		{"a receipt has one holder", roomy, receipts},
+		{"a task may have many receipts", roomy, manyReceipts},
+		{"receipts outlive an expired task", roomy, expiredReceipts},
+		{"receipts outlive an evicted task", tight, evictedReceipts},
+		{"orphan receipts count and are never evicted", tight, orphansFill},
+		{"a body over the limit is left out", roomy, sizedReads},
 		{"a refused change leaves nothing", roomy, atomicity},
 		{"a note replaces its namesake", roomy, notes},
+		{"a note with a version needs the next one", roomy, noteVersions},
 		{"lists agree with a model", roomy, lists},
 		{"a page of large tasks ends early", roomy, largePages},
 		{"only old finished tasks and notes are swept", roomy, sweep},
@@ -43,10 +50,16 @@ func Run(t *testing.T, open Open) {
 		{"busy tasks are unattended", roomy, unattended},
 		{"the oldest finished tasks make room", tight, eviction},
 		{"unfinished tasks refuse new tasks but not answers or outcomes", tight, full},
+		{"the largest holder loses first", tight, largestLoses},
+		{"notes are evicted with their principal's tasks", tight, notesLose},
+		{"a share is safe from another's paused tasks", tight, shareIsSafe},
+		{"a share is reused by evicting from it", tight, shareIsReused},
+		{"a refused task evicts nothing of its principal's", tight, refusalIsHarmless},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			s := subject{T: t, Store: open(t, c.maxBytes), ctx: t.Context()}
+			reports := NewReports()
+			s := subject{T: t, Store: open(t, reports.Options(c.maxBytes)), ctx: t.Context(), reports: reports}
 			defer func() { s.require(s.Close(), nil) }()
 			c.check(s)
 		})
@@ -56,7 +69,8 @@ func Run(t *testing.T, open Open) {
 type subject struct {
 	*testing.T
 	store.Store
-	ctx context.Context
+	ctx     context.Context
+	reports *Reports
 }
 
 var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -66,7 +80,12 @@ func id(n int) a2a.TaskID           { return a2a.TaskID(fmt.Sprintf("0a0a0a0a-00
 
 // task n was last updated at n.
 func task(n int, state a2a.TaskState) store.Task {
-	return store.Task{ID: id(n), Principal: "principal", ContextID: "context", State: state, Updated: at(n), Version: 1, Body: []byte("{}")}
+	return store.Task{ID: id(n), Principal: "principal", ContextID: "context", State: state, Updated: at(n), Version: 1, Body: []byte("{}"), Size: 2}
+}
+
+func sized(task store.Task, bytes int) store.Task {
+	task.Body, task.Size = make([]byte, bytes), bytes
+	return task
 }
 
 func (s subject) require(got, want error) {
@@ -96,22 +115,23 @@ func (s subject) put(tasks ...store.Task) {
 
 func (s subject) get(id a2a.TaskID) store.Task {
 	s.Helper()
-	task, err := s.Task(s.ctx, id)
+	task, err := s.Task(s.ctx, id, store.AnySize)
 	s.require(err, nil)
 	return task
 }
 
 func (s subject) has(id a2a.TaskID) bool {
-	_, err := s.Task(s.ctx, id)
+	_, err := s.Task(s.ctx, id, store.AnySize)
 	return err == nil
 }
 
 func roundTrip(s subject) {
-	_, err := s.Task(s.ctx, id(1))
+	_, err := s.Task(s.ctx, id(1), store.AnySize)
 	s.require(err, store.ErrNotFound)
 	odd := task(1, a2a.TaskStateWorking)
 	odd.Principal, odd.ContextID = "o'; --\x00é", strings.Repeat("%_\\", 340)
 	odd.Busy, odd.Receipts, odd.Body = true, []string{"a", "b"}, []byte("\x00\xff{}")
+	odd.Size = len(odd.Body)
 	s.put(odd)
 	same(s, s.get(odd.ID), odd)
 }
@@ -152,43 +172,62 @@ func race(s subject) {
 	same(s, []int32{updated.Load(), claimed.Load()}, []int32{1, 1})
 }
 
-func messages(s subject) {
-	holder, rival := task(1, a2a.TaskStateCompleted), task(2, a2a.TaskStateWorking)
-	holder.Receipts, rival.Receipts = []string{"key"}, []string{"key"}
-	s.put(holder)
-	found, err := s.TaskByMessage(s.ctx, "key")
-	s.require(err, nil)
-	same(s, found, holder)
-	s.require(s.commit(rival), store.ErrConflict)
-
-	holder.Version, holder.Receipts = 2, nil
-	s.put(holder)
-	_, err = s.TaskByMessage(s.ctx, "key")
-	s.require(err, store.ErrNotFound)
-	s.put(rival)
-	found, _ = s.TaskByMessage(s.ctx, "key")
-	same(s, found, rival)
-}
-
 func atomicity(s subject) {
 	s.put(task(1, a2a.TaskStateWorking))
 	stale := task(1, a2a.TaskStateFailed)
 	stale.Version, stale.Receipts = 3, []string{"key"}
 	s.require(s.commit(stale, store.Note{Key: "note", Updated: epoch, Value: []byte("v")}), store.ErrConflict)
-	_, err := s.Note(s.ctx, "note")
+	_, err := s.Note(s.ctx, "note", store.AnySize)
 	s.require(err, store.ErrNotFound)
-	_, err = s.TaskByMessage(s.ctx, "key")
+	_, err = s.Receipt(s.ctx, "key")
 	s.require(err, store.ErrNotFound)
+}
+
+func sizedReads(s subject) {
+	small, large := task(1, a2a.TaskStateCompleted), sized(task(2, a2a.TaskStateCompleted), 20_000)
+	note := store.Note{Key: "note", Updated: epoch, Version: 1, Value: large.Body, Size: large.Size}
+	s.put(small)
+	s.require(s.commit(large, note), nil)
+	for _, limit := range []int{large.Size, large.Size - 1, 0} {
+		if limit < large.Size {
+			large.Body, note.Value = nil, nil
+		}
+		foundTask, taskErr := s.Task(s.ctx, large.ID, limit)
+		foundNote, noteErr := s.Note(s.ctx, note.Key, limit)
+		s.require(errors.Join(taskErr, noteErr), nil)
+		same(s, []any{foundTask, foundNote}, []any{large, note})
+	}
+	for limit, want := range map[int][]int{20_002: {20_000, 2}, 20_001: {0, 0}} {
+		page, err := s.List(s.ctx, store.Query{Principal: "principal", Limit: 2, MaxBytes: limit})
+		s.require(err, nil)
+		same(s, []int{len(page.Tasks[0].Body), len(page.Tasks[1].Body), page.Size()}, append(want, 20_002))
+	}
+}
+
+func (s subject) commitNote(note store.Note) error {
+	return s.Commit(s.ctx, store.Change{Notes: []store.Note{note}})
 }
 
 func notes(s subject) {
 	for n, value := range []string{"first", "", "third"} {
-		note := store.Note{Key: "memory/x", Updated: at(n), Value: []byte(value)}
-		s.require(s.Commit(s.ctx, store.Change{Notes: []store.Note{note}}), nil)
-		found, err := s.Note(s.ctx, note.Key)
+		note := store.Note{Key: "memory/x", Principal: value, Updated: at(n), Value: []byte(value)}
+		s.require(s.commitNote(note), nil)
+		found, err := s.Note(s.ctx, note.Key, store.AnySize)
 		s.require(err, nil)
+		note.Version, note.Size = int64(n+1), len(value)
 		same(s, found, note)
 	}
+}
+
+func noteVersions(s subject) {
+	for _, step := range []struct {
+		version int64
+		want    error
+	}{{2, store.ErrConflict}, {1, nil}, {1, store.ErrConflict}, {3, store.ErrConflict}, {2, nil}, {0, nil}, {3, store.ErrConflict}, {4, nil}} {
+		s.require(s.commitNote(store.Note{Key: "note", Updated: epoch, Version: step.version}), step.want)
+	}
+	s.require(s.commit(task(1, a2a.TaskStateCompleted), store.Note{Key: "note", Updated: epoch, Version: 4}), store.ErrConflict)
+	same(s, s.has(id(1)), false)
 }
 
 func sweep(s subject) {
@@ -199,17 +238,17 @@ func sweep(s subject) {
 		s.put(old, task(100+n, state))
 	}
 	s.require(s.Commit(s.ctx, store.Change{Notes: []store.Note{{Key: "old", Updated: at(9)}, {Key: "new", Updated: at(10)}}}), nil)
-	s.require(s.Sweep(s.ctx, at(100), at(10)), nil)
+	s.require(s.Sweep(s.ctx, store.Cutoffs{Finished: at(100), Notes: at(10), Receipts: at(100)}), nil)
 
 	for n, state := range states {
-		_, err := s.TaskByMessage(s.ctx, fmt.Sprint("key", n))
+		_, err := s.Receipt(s.ctx, fmt.Sprint("key", n))
 		same(s, []bool{s.has(id(n)), err == nil, s.has(id(100 + n))}, []bool{!state.Terminal(), !state.Terminal(), true})
 	}
 	page, _ := s.List(s.ctx, store.Query{Principal: "principal", Limit: 1})
 	same(s, page.Total, 2*len(states)-len(store.FinishedStates))
-	_, err := s.Note(s.ctx, "old")
+	_, err := s.Note(s.ctx, "old", store.AnySize)
 	s.require(err, store.ErrNotFound)
-	_, err = s.Note(s.ctx, "new")
+	_, err = s.Note(s.ctx, "new", store.AnySize)
 	s.require(err, nil)
 }
 
@@ -229,49 +268,4 @@ func unattended(s subject) {
 	found, err := s.Unattended(s.ctx)
 	s.require(err, nil)
 	same(s, found, map[a2a.TaskID]int64{busy.ID: 2})
-}
-
-// add stores 10 KB of new work. It also sweeps, since a store may keep its cap only then.
-func (s subject) add(n int, state a2a.TaskState) error {
-	s.Helper()
-	heavy := task(n, state)
-	heavy.Body = make([]byte, 10_000)
-	err := s.Commit(s.ctx, store.Change{Task: &heavy, NewWork: true})
-	s.require(s.Sweep(s.ctx, time.Time{}, time.Time{}), nil)
-	return err
-}
-
-func eviction(s subject) {
-	s.require(errors.Join(s.add(1, a2a.TaskStateWorking), s.add(2, a2a.TaskStateInputRequired)), nil)
-	for n := 3; n <= 60; n++ {
-		s.require(s.add(n, store.FinishedStates[n%len(store.FinishedStates)]), nil)
-	}
-	page, _ := s.List(s.ctx, store.Query{Principal: "principal", Limit: 100})
-	if page.Total < 12 || page.Total > 20 {
-		s.Fatalf("%d tasks of 10 KB are kept under a cap of 200 KB", page.Total)
-	}
-	for n := 1; n <= 60; n++ {
-		same(s, s.has(id(n)), n <= 2 || n > 62-page.Total)
-	}
-}
-
-func full(s subject) {
-	accepted := 0
-	for s.add(accepted, a2a.TaskStateInputRequired) == nil && accepted < 100 {
-		accepted++
-	}
-	s.require(s.add(accepted, a2a.TaskStateWorking), store.ErrFull)
-	if accepted < 15 || accepted > 21 {
-		s.Fatalf("%d tasks of 10 KB were accepted under a cap of 200 KB", accepted)
-	}
-	answered := task(0, a2a.TaskStateWorking)
-	answered.Version, answered.Body = 2, make([]byte, 10_100)
-	s.require(s.Commit(s.ctx, store.Change{Task: &answered, NewWork: true}), nil)
-	outcome := task(0, a2a.TaskStateCompleted)
-	outcome.Version, outcome.Body = 3, make([]byte, 50_000)
-	s.put(outcome)
-	same(s, s.get(id(0)), outcome)
-	for n := range accepted {
-		same(s, s.has(id(n)), true)
-	}
 }
