@@ -1,185 +1,174 @@
 package local
 
 import (
-	"cmp"
-	"encoding/binary"
+	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
-	"iter"
-	"os"
-	"path/filepath"
-	"sync"
+	"sync/atomic"
 	"time"
 
-	bolt "go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
-
 	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/store/local/boltfile"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 )
 
-// Open returns the store in a file, which it creates if need be. A file that is damaged,
-// in a newer format or in use is refused and left untouched.
+const retryInterval = time.Second
+
+var errClosed = errors.New("the store is closed")
+
+// Open returns the store in a file, which it creates, upgrades or salvages if need be. It
+// fails only if the path is a folder or is in use. For any other trouble, the store's
+// calls fail while it tries again, since the sidecar must not take its agent down.
 func Open(path string, options store.Options) (*Store, error) {
-	db, err := openFile(path)
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		err = errors.New("another process is using it; each sidecar needs a file of its own")
+	f := &file{
+		path: path, telemetry: options.Telemetry,
+		outage: store.Outage{
+			Log:  options.Telemetry.Log.With("path", path),
+			Away: "the store cannot be used; calls are refused until it can",
+			Back: "the store is back",
+		},
+		requests: make(chan *request), damage: make(chan *opened, 1), stopped: make(chan struct{}),
 	}
-	if err != nil {
+	ctx, stop := context.WithCancel(context.Background())
+	f.stop = stop
+	first, err := openPath(ctx, path, options.Telemetry)
+	if errors.Is(err, boltfile.ErrInUse) || errors.Is(err, boltfile.ErrFolder) {
+		stop()
 		return nil, fmt.Errorf("cannot open the store %s: %w", path, err)
 	}
-	return &Store{backend: &file{db: db}, options: options}, nil
+	f.set(first, err)
+	go f.run(ctx)
+	return newStore(f, options), nil
 }
 
-const (
-	lockWait = 2 * time.Second
-	// gatherTime lets more writers share a commit's two syncs. A lone writer never waits.
-	gatherTime = time.Millisecond
-)
-
-func openFile(path string) (*bolt.DB, error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return nil, err
-	}
-	if err := verify(path); err != nil {
-		return nil, err
-	}
-	// An unsynced free list is rebuilt on opening, rather than rewritten by every commit.
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: lockWait, NoFreelistSync: true, FreelistType: bolt.FreelistMapType, NoStatistics: true})
-	if err != nil {
-		return nil, err
-	}
-	if err := db.Update(initialize); err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
-	return db, nil
-}
-
-// file groups commits: whoever gets the turn to write takes along all that are waiting.
+// file is the backend in a file. One goroutine writes it, and opens it again after trouble.
 type file struct {
-	db      *bolt.DB
-	writing sync.Mutex
-	// crowded is true if the last commit had several writers.
-	crowded bool
+	path      string
+	telemetry telemetry.Telemetry
+	outage    store.Outage
+	state     atomic.Pointer[fileState]
 
-	mu      sync.Mutex
-	waiting []*write
+	// requests has no buffer, so a write whose caller gives up while it waits never begins.
+	requests chan *request
+	// damage takes a file in which a reader met damage.
+	damage chan *opened
+
+	stop     context.CancelFunc
+	stopped  chan struct{}
+	closeErr error
 }
 
-type write struct {
-	apply func(table) error
-	done  chan error
+// fileState is an open file, or the reason why there is none.
+type fileState struct {
+	opened *opened
+	err    error
 }
 
-func (f *file) view(read func(table) error) error {
-	return f.db.View(func(tx *bolt.Tx) error { return read(&bucket{Bucket: tx.Bucket(dataBucket)}) })
-}
-
-func (f *file) update(apply func(table) error) error {
-	mine := &write{apply: apply, done: make(chan error, 1)}
-	f.mu.Lock()
-	f.waiting = append(f.waiting, mine)
-	leads := len(f.waiting) == 1
-	f.mu.Unlock()
-	if leads {
-		f.commitWaiting()
+func (f *file) set(o *opened, err error) {
+	f.outage.Observe(err)
+	if err != nil {
+		err = fmt.Errorf("the store %s cannot be used: %w", f.path, err)
 	}
-	return <-mine.done
+	f.state.Store(&fileState{o, err})
 }
 
-func (f *file) commitWaiting() {
-	f.writing.Lock()
-	defer f.writing.Unlock()
-	if f.crowded {
-		time.Sleep(gatherTime)
-	}
-	f.mu.Lock()
-	group := f.waiting
-	f.waiting, f.crowded = nil, len(group) > 1
-	f.mu.Unlock()
-
-	results := make([]error, len(group))
-	err := f.db.Update(func(tx *bolt.Tx) error {
-		data := &bucket{Bucket: tx.Bucket(dataBucket)}
-		for i, w := range group {
-			results[i] = w.apply(data)
+func (f *file) run(ctx context.Context) {
+	defer close(f.stopped)
+	defer f.state.Store(&fileState{err: errClosed})
+	for wait := retryInterval; ; {
+		if o := f.state.Load().opened; o != nil {
+			err := f.serve(ctx, o)
+			if err == nil {
+				f.closeErr = o.close()
+				return
+			}
+			f.set(nil, err)
+			_ = o.close() // It is damaged already.
+			wait = retryInterval / 10
 		}
-		return data.err
-	})
-	for i, w := range group {
-		w.done <- cmp.Or(err, results[i])
+		if !f.refuseFor(ctx, wait) {
+			return
+		}
+		began := time.Now()
+		o, err := openPath(ctx, f.path, f.telemetry)
+		if ctx.Err() == nil || err == nil {
+			f.set(o, err)
+		}
+		// A salvage that keeps failing must not take all of the disk's time.
+		wait = max(retryInterval, min(10*time.Since(began), time.Minute))
 	}
 }
 
-func (f *file) close() error { return f.db.Close() }
-
-// largeValue is the size past which a value gets a bucket of its own, under its key. bbolt
-// rewrites a whole page for any change to it, so it would weigh on its neighbours' commits.
-const largeValue = 16 << 10
-
-// bucket is a table whose values end with a checksum, which bbolt itself lacks.
-type bucket struct {
-	*bolt.Bucket
-	err error
-}
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-func checksum(key, value []byte) uint32 {
-	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, value)
-}
-
-func (b *bucket) get(key string) ([]byte, bool) {
-	found, stored := b.Cursor().Seek([]byte(key))
-	if string(found) != key {
-		return nil, false
-	} else if stored == nil {
-		stored = b.Bucket.Bucket(found).Get(found)
-	}
-	return stored[:len(stored)-crc32.Size], true
-}
-
-func (b *bucket) put(key string, value []byte) {
-	stored := append(make([]byte, 0, len(value)+crc32.Size), value...)
-	stored = binary.BigEndian.AppendUint32(stored, checksum([]byte(key), value))
-	parent, err := b.Bucket, error(nil)
-	if len(value) > largeValue {
-		parent, err = b.CreateBucket([]byte(key))
-	}
-	if err == nil {
-		err = parent.Put([]byte(key), stored)
-	}
-	b.err = cmp.Or(b.err, err)
-}
-
-func (b *bucket) delete(key string) {
-	err := b.Delete([]byte(key))
-	if errors.Is(err, bolterrors.ErrIncompatibleValue) {
-		err = b.DeleteBucket([]byte(key))
-	}
-	b.err = cmp.Or(b.err, err)
-}
-
-func (b *bucket) ascend(from string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		cursor := b.Cursor()
-		key, _ := cursor.Seek([]byte(from))
-		for key != nil && yield(string(key)) {
-			key, _ = cursor.Next()
+// serve commits until the context ends, or until it returns the damage that it met.
+func (f *file) serve(ctx context.Context, o *opened) error {
+	c := committer{db: o.db, requests: f.requests}
+	for {
+		select {
+		case first := <-f.requests:
+			if err := c.commitWith(first); err != nil {
+				return err
+			}
+		case damaged := <-f.damage:
+			if damaged == o {
+				return boltfile.ErrDamaged
+			}
+		case <-ctx.Done():
+			return nil
 		}
 	}
 }
 
-func (b *bucket) descend(below string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		cursor := b.Cursor()
-		step := cursor.Prev
-		if key, _ := cursor.Seek([]byte(below)); key == nil {
-			step = cursor.Last
-		}
-		key, _ := step()
-		for key != nil && yield(string(key)) {
-			key, _ = cursor.Prev()
+// refuseFor answers the writes that were already waiting, and reports whether to go on.
+func (f *file) refuseFor(ctx context.Context, wait time.Duration) bool {
+	for over := time.After(wait); ; {
+		select {
+		case r := <-f.requests:
+			r.done <- f.state.Load().err
+		case <-over:
+			return true
+		case <-ctx.Done():
+			return false
 		}
 	}
+}
+
+func (f *file) view(read func(snapshot) error) error {
+	state := f.state.Load()
+	if state.err != nil {
+		return state.err
+	}
+	err := state.opened.db.View(func(tree *boltfile.Tree) error { return read(tree) })
+	if errors.Is(err, boltfile.ErrDamaged) {
+		select {
+		case f.damage <- state.opened:
+		default:
+		}
+	}
+	return err
+}
+
+func (f *file) update(ctx context.Context, w write) error {
+	if err := errors.Join(ctx.Err(), f.state.Load().err); err != nil {
+		return err
+	}
+	r := &request{write: w, done: make(chan error, 1)}
+	select {
+	case f.requests <- r:
+	case <-f.stopped:
+		return errClosed
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	select {
+	case err := <-r.done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (f *file) close() error {
+	f.stop()
+	<-f.stopped
+	return f.closeErr
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -12,89 +11,114 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
 )
 
-// Format 1 is one ordered table. Times are big-endian Unix milliseconds.
+// Format 2 is one ordered table. Times are big-endian Unix milliseconds. A name is a task's
+// id or a note's key. A scope is the hash of a principal, or of a principal and a context.
 //
-//	t id                    the task without its body, as JSON
-//	a state time id         its body; so bodies are written at one end and expire at the other
-//	l scope state time id   nothing; a scope is the hash of a principal, or of a principal and a context
-//	l scope state           how many such keys follow; next to them, it costs a commit no further page
-//	m message               the id of the task that took the message
-//	b version id            nothing; the task is busy
-//	n key                   the time of a note
-//	a N time key            the note's value
-//	size, node              the bytes in use, and this replica's node id
+//	t id, n key               the header of a task or a note
+//	a class time name         its body; so bodies are written at one end and expire at the other
+//	l scope class time name   nothing
+//	l scope class             how many such keys follow; next to them, it costs a commit no further page
+//	l scope U                 a principal's holding, beside its running tasks for the same reason
+//	m receipt                 the id of the task that holds it
+//	b version id              nothing; the task is busy
+//	r ^bytes scope            a principal who has something to evict; the largest holding sorts first
+//	size                      the usage
+//	node                      this replica's node id
+//	losses                    what a salvage lost, until that is logged
+//	upgraded                  how far the upgrade from format 1 has come, while it lasts
 const (
 	taskPrefix    = "t"
+	notePrefix    = "n"
 	agePrefix     = "a"
 	listPrefix    = "l"
+	holdingSuffix = "U"
 	receiptPrefix = "m"
 	busyPrefix    = "b"
-	notePrefix    = "n"
-	noteClass     = "N"
-	orphanClass   = "O"
-	sizeKey       = "size"
+	rankPrefix    = "r"
+	usageKey      = "size"
 	nodeKey       = "node"
+	lossesKey     = "losses"
+	upgradedKey   = "upgraded"
 
 	intBytes   = 8
 	scopeBytes = 16
 )
 
-var stateClass = map[a2a.TaskState]string{
-	a2a.TaskStateSubmitted: "S", a2a.TaskStateWorking: "W",
-	a2a.TaskStateInputRequired: "I", a2a.TaskStateAuthRequired: "A",
-	a2a.TaskStateCompleted: "C", a2a.TaskStateFailed: "F", a2a.TaskStateCanceled: "X", a2a.TaskStateRejected: "R",
+// class is one letter: a task's state, or one of the two below.
+type class string
+
+const (
+	noteClass class = "N"
+	// tombstoneClass is for a task that is gone, whose header stays to hold its receipts.
+	tombstoneClass class = "O"
+)
+
+var (
+	stateClass = map[a2a.TaskState]class{
+		a2a.TaskStateSubmitted: "S", a2a.TaskStateWorking: "W",
+		a2a.TaskStateInputRequired: "I", a2a.TaskStateAuthRequired: "A",
+		a2a.TaskStateCompleted: "C", a2a.TaskStateFailed: "F", a2a.TaskStateCanceled: "X", a2a.TaskStateRejected: "R",
+	}
+
+	allStates        = slices.Concat(store.RunningStates, store.PausedStates, store.FinishedStates)
+	pausedClasses    = classesOf(store.PausedStates)
+	finishedClasses  = classesOf(store.FinishedStates)
+	evictableClasses = append(classesOf(store.FinishedStates), noteClass)
+)
+
+func classesOf(states []a2a.TaskState) (classes []class) {
+	for _, state := range states {
+		classes = append(classes, stateClass[state])
+	}
+	return classes
 }
 
-var allStates = slices.Concat(store.RunningStates, store.PausedStates, store.FinishedStates)
+func (c class) state() a2a.TaskState {
+	for _, state := range allStates {
+		if stateClass[state] == c {
+			return state
+		}
+	}
+	return a2a.TaskStateUnspecified
+}
 
-func encodeInt(n int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(n)) }
+func (c class) headerKey(name string) string {
+	if c == noteClass {
+		return notePrefix + name
+	}
+	return taskPrefix + name
+}
 
-func decodeInt(encoded []byte) int64 {
-	if len(encoded) == 0 {
+// headerKeyAt is for a time and a name, as they end the keys of bodies and lists.
+func (c class) headerKeyAt(place string) string { return c.headerKey(place[intBytes:]) }
+
+func (c class) byAge() string               { return agePrefix + string(c) }
+func (c class) byScope(scope string) string { return listPrefix + scope + string(c) }
+
+func encodeInts(numbers ...int64) []byte {
+	encoded := make([]byte, 0, len(numbers)*intBytes)
+	for _, n := range numbers {
+		encoded = binary.BigEndian.AppendUint64(encoded, uint64(n))
+	}
+	return encoded
+}
+
+// decodeInt returns the i-th number, or zero if there are fewer.
+func decodeInt(encoded []byte, i int) int64 {
+	if len(encoded) < (i+1)*intBytes {
 		return 0
 	}
-	return int64(binary.BigEndian.Uint64(encoded))
+	return int64(binary.BigEndian.Uint64(encoded[i*intBytes:]))
 }
 
-func timeKey(t time.Time) string { return string(encodeInt(max(t.UnixMilli(), 0))) }
+var endOfTime = time.UnixMilli(1 << 60)
+
+func timeKey(t time.Time) string { return string(encodeInts(max(t.UnixMilli(), 0))) }
 
 // placeKey orders entries by time, and then by name.
 func placeKey[Name ~string](t time.Time, name Name) string { return timeKey(t) + string(name) }
 
-func bodyKey(task *store.Task) string {
-	return agePrefix + stateClass[task.State] + placeKey(task.Updated, task.ID)
-}
-
 func scope(principal, contextID string) string {
-	hash := sha256.Sum256([]byte(string(encodeInt(int64(len(principal)))) + principal + contextID))
+	hash := sha256.Sum256([]byte(string(encodeInts(int64(len(principal)))) + principal + contextID))
 	return string(hash[:scopeBytes])
-}
-
-// entry is one key of the table, with its value.
-type entry struct {
-	key   string
-	value []byte
-}
-
-// indexEntries are a task's entries apart from its header and body.
-func indexEntries(task *store.Task) []entry {
-	var entries []entry
-	for _, contextID := range []string{"", task.ContextID} {
-		entries = append(entries, entry{key: listPrefix + scope(task.Principal, contextID) + stateClass[task.State] + placeKey(task.Updated, task.ID)})
-	}
-	for _, message := range task.Receipts {
-		entries = append(entries, entry{receiptPrefix + message, []byte(task.ID)})
-	}
-	if task.Busy {
-		entries = append(entries, entry{key: busyPrefix + string(encodeInt(task.Version)) + string(task.ID)})
-	}
-	return entries
-}
-
-// counterOf returns the key that counts a list entry.
-func counterOf(key string) (string, bool) {
-	if !strings.HasPrefix(key, listPrefix) {
-		return "", false
-	}
-	return key[:len(listPrefix)+scopeBytes+1], true
 }

@@ -2,29 +2,31 @@ package local
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
-	"os"
+	"iter"
 	"path/filepath"
-	"runtime"
-	"strings"
+	"slices"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-	bolt "go.etcd.io/bbolt"
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/store/storetest"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 )
 
 func TestMemoryKeepsTheContract(t *testing.T) {
-	storetest.Run(t, func(_ *testing.T, maxBytes int64) store.Store { return Memory(maxBytes) })
+	storetest.Run(t, func(_ *testing.T, options store.Options) store.Store { return Memory(options) })
 }
 
 func TestFileKeepsTheContract(t *testing.T) {
-	storetest.Run(t, func(t *testing.T, maxBytes int64) store.Store {
-		return must(Open(filepath.Join(t.TempDir(), "tasks.db"), maxBytes))
-	})
+	storetest.Run(t, func(t *testing.T, options store.Options) store.Store { return must(Open(newPath(t), options)) })
 }
 
 func must[T any](value T, err error) T {
@@ -38,108 +40,144 @@ func check(err error) {
 	}
 }
 
-func fill(t *testing.T, s *Store, count int) {
-	for n := range count {
-		task := &store.Task{
-			ID: a2a.TaskID(fmt.Sprintf("%08d-task", n)), ContextID: "context", State: a2a.TaskStateCompleted, Updated: time.UnixMilli(int64(n)),
-			Version: 1, Receipts: []string{fmt.Sprint(n)}, Body: bytes.Repeat([]byte("answer"), 500),
-		}
-		check(s.Commit(t.Context(), store.Change{Task: task, Notes: []store.Note{{Key: fmt.Sprint(n), Updated: task.Updated}}}))
+func same[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+		t.Fatalf("%s (-want +got)\n%s", what, diff)
 	}
 }
 
-func TestFileIsPrivateAndKeepsItsNodeID(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "state", "tasks.db")
-	for _, offered := range []string{"11111111", "22222222"} {
-		s := must(Open(path, 1<<20))
-		if kept := must(s.NodeID(offered)); kept != "11111111" {
-			t.Errorf("the node id is %s, want the first one", kept)
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for began := time.Now(); !holds(); time.Sleep(2 * time.Millisecond) {
+		if time.Since(began) > 30*time.Second {
+			t.Fatalf("timed out until %s", what)
 		}
-		check(s.Close())
-	}
-	if mode := must(os.Stat(path)).Mode(); mode != 0o600 {
-		t.Errorf("the file's mode is %v", mode)
 	}
 }
+
+const roomy = 1 << 30
+
+var everything = store.Cutoffs{Finished: endOfTime, Notes: endOfTime, Receipts: endOfTime}
+
+func newPath(t *testing.T) string { return filepath.Join(t.TempDir(), "tasks.db") }
+
+func quiet(maxBytes int64) store.Options {
+	return store.Options{MaxBytes: maxBytes, Telemetry: telemetry.Discard()}
+}
+
+// sample returns task n, with a body of about so many bytes.
+func sample(n int, state a2a.TaskState, size int) store.Task {
+	body := bytes.Repeat(fmt.Appendf(nil, "%07d ", n), size/8)
+	return store.Task{
+		ID: a2a.TaskID(fmt.Sprintf("%08x-task", uint32(n)*2654435761)), Principal: fmt.Sprint("caller", n%3), ContextID: fmt.Sprint("context", n/2),
+		State: state, Updated: time.UnixMilli(int64(1000 + n)).UTC(), Version: 1, Receipts: []string{fmt.Sprint("receipt", n)}, Body: body, Size: len(body),
+	}
+}
+
+func noteOf(task store.Task) store.Note {
+	return store.Note{Key: "memory/" + string(task.ID), Principal: task.Principal, Updated: task.Updated, Version: task.Version, Value: task.Body, Size: task.Size}
+}
+
+// fill adds finished tasks, each with a note.
+func fill(t *testing.T, s *Store, count int) {
+	var writers sync.WaitGroup
+	for n := range count {
+		task := sample(n, a2a.TaskStateCompleted, 500)
+		writers.Go(func() { check(s.Commit(t.Context(), store.Change{Task: &task, Notes: []store.Note{noteOf(task)}})) })
+	}
+	writers.Wait()
+}
+
+func keys(s *Store) []string {
+	return must(read(s, func(from snapshot) ([]string, error) { return slices.Collect(from.Ascend("")), nil }))
+}
+
+func usage(s *Store) store.Usage { return must(s.usage()) }
 
 func TestSweepingEverythingLeavesNothing(t *testing.T) {
-	s := Memory(1 << 30)
-	fill(t, s, 3*batch)
-	check(s.Sweep(t.Context(), endOfTime, endOfTime))
-	check(s.write(func(all *tx) error {
-		for key := range all.ascend("") {
-			if key != sizeKey || all.size != 0 {
-				t.Fatalf("the key %q and %d bytes are left", key, all.size)
-			}
-		}
-		return nil
-	}))
-}
-
-func TestUnfitFilesAreRefusedAndLeftUntouched(t *testing.T) {
-	rewrite := func(change func([]byte) []byte) func(string) {
-		return func(path string) { check(os.WriteFile(path, change(must(os.ReadFile(path))), 0o600)) }
-	}
-	update := func(change func(*bolt.Tx) error) func(string) {
-		return func(path string) {
-			db := must(bolt.Open(path, 0o600, nil))
-			check(db.Update(change))
-			check(db.Close())
-		}
-	}
-	for name, c := range map[string]struct {
-		spoil func(path string)
-		want  string
-	}{
-		"newer format":    {update(func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Put(formatKey, []byte("2")) }), `format "2"`},
-		"another program": {update(func(tx *bolt.Tx) error { return tx.DeleteBucket(metaBucket) }), "another program"},
-		"text":            {rewrite(func([]byte) []byte { return []byte("my notes\n") }), "damaged"},
-		"cut short":       {rewrite(func(file []byte) []byte { return file[:3*os.Getpagesize()] }), "damaged"},
-		"changed bytes":   {rewrite(func(file []byte) []byte { return bytes.ReplaceAll(file, []byte("answer"), []byte("ansver")) }), "checksum"},
-		"zeroed pages":    {rewrite(func(file []byte) []byte { clear(file[2*os.Getpagesize():]); return file }), "damaged"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			path := filepath.Join(t.TempDir(), "tasks.db")
-			s := must(Open(path, 1<<20))
-			fill(t, s, 20)
-			check(s.Close())
-			c.spoil(path)
-			before := must(os.ReadFile(path))
-			if _, err := Open(path, 1<<20); err == nil || !strings.Contains(err.Error(), c.want) || !strings.Contains(err.Error(), path) {
-				t.Errorf("got the error %v, want the path and %q", err, c.want)
-			}
-			if !bytes.Equal(before, must(os.ReadFile(path))) {
-				t.Error("the file was changed")
-			}
-		})
+	for _, s := range []*Store{Memory(quiet(roomy)), must(Open(newPath(t), quiet(roomy)))} {
+		fill(t, s, 3*batch)
+		check(s.Sweep(t.Context(), store.Cutoffs{Finished: time.UnixMilli(1300)}))
+		check(s.Sweep(t.Context(), everything))
+		same(t, "what is left", []any{keys(s), usage(s)}, []any{[]string{usageKey}, store.Usage{}})
+		check(s.Close())
 	}
 }
 
-func TestFileInUseIsRefused(t *testing.T) {
-	t.Parallel()
-	path := filepath.Join(t.TempDir(), "tasks.db")
-	defer must(Open(path, 1<<20)).Close()
-	if _, err := Open(path, 1<<20); err == nil || !strings.Contains(err.Error(), "another process") {
-		t.Errorf("got the error %v", err)
-	}
-}
-
-func TestALargeTaskSurvivesAndDoesNotWeighOnOtherCommits(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "tasks.db")
-	s := must(Open(path, 1<<30))
-	large := &store.Task{ID: "large", ContextID: "context", State: a2a.TaskStateInputRequired, Body: bytes.Repeat([]byte("x"), 4<<20)}
-	for _, large.Version = range []int64{1, 2} {
-		check(s.Commit(t.Context(), store.Change{Task: large}))
-	}
-	check(s.Close())
-
-	s = must(Open(path, 1<<30))
+func TestOneCommitEvictsManyBatches(t *testing.T) {
+	s := must(Open(newPath(t), quiet(4<<20)))
 	defer s.Close()
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	fill(t, s, 10)
-	runtime.ReadMemStats(&after)
-	if spent := after.TotalAlloc - before.TotalAlloc; spent > 4<<20 || !bytes.Equal(must(s.Task(t.Context(), "large")).Body, large.Body) {
-		t.Errorf("ten small commits allocated %d bytes, or the large task has changed", spent)
+	fill(t, s, 4*batch)
+	large := sample(9999, a2a.TaskStateCompleted, 3<<20)
+	check(s.Commit(t.Context(), store.Change{Task: &large, NewWork: true}))
+	if used := usage(s).Bytes; used > 4<<20 || used < 4<<20-2000 {
+		t.Errorf("%d bytes are in use", used)
 	}
+}
+
+// counted counts the keys that are read from a table.
+type counted struct {
+	table
+	reads int
+}
+
+func (c *counted) Get(key string) ([]byte, bool) {
+	c.reads++
+	return c.table.Get(key)
+}
+
+func (c *counted) Ascend(from string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for key := range c.table.Ascend(from) {
+			c.reads++
+			if !yield(key) {
+				return
+			}
+		}
+	}
+}
+
+func TestEvictionDoesNotGrowWithThePrincipals(t *testing.T) {
+	all := &counted{table: &memory{}}
+	for n := range 20_000 {
+		task := sample(n, []a2a.TaskState{a2a.TaskStateCompleted, a2a.TaskStateInputRequired}[n%2], 100+100*(n%2))
+		task.Principal = fmt.Sprint(n)
+		putRecord(all, taskHeader(&task), task.Body)
+	}
+	maxBytes := readUsage(all).Bytes
+	all.reads = 0
+	l := &ledger{table: all, limit: batch}
+	check(store.MakeRoom(l, maxBytes, store.Change{NewWork: true}, 100))
+	if len(l.evictions) != 1 || all.reads > 50 {
+		t.Errorf("%d evictions read %d keys", len(l.evictions), all.reads)
+	}
+}
+
+func TestAHandoverMovesTasksNotesAndOrphanReceipts(t *testing.T) {
+	from, to := Memory(quiet(roomy)), Memory(quiet(roomy))
+	fill(t, from, parcelRecords)
+	check(from.Sweep(t.Context(), store.Cutoffs{Finished: time.UnixMilli(1010)}))
+	before := keys(from)
+	for parcel := must(from.NextParcel()); !parcel.Empty(); parcel = must(from.NextParcel()) {
+		var received Parcel
+		check(json.Unmarshal(must(json.Marshal(parcel)), &received))
+		check(errors.Join(to.Adopt(received), from.Forget(parcel)))
+	}
+	same(t, "the keys of both", [][]string{keys(from), keys(to)}, [][]string{{usageKey}, before})
+	gone, kept := sample(9, a2a.TaskStateCompleted, 500), sample(10, a2a.TaskStateCompleted, 500)
+	same(t, "the orphan's task", must(to.Receipt(t.Context(), gone.Receipts[0])), gone.ID)
+	same(t, "a task", must(to.Task(t.Context(), kept.ID, store.AnySize)), kept)
+	same(t, "a note", must(to.Note(t.Context(), noteOf(kept).Key, store.AnySize)), noteOf(kept))
+}
+
+func TestWhatChangesDuringAHandoverIsSentAgain(t *testing.T) {
+	s := Memory(quiet(roomy))
+	fill(t, s, 1)
+	parcel := must(s.NextParcel())
+	task := parcel.Tasks[0]
+	task.Version++
+	check(s.Commit(t.Context(), store.Change{Task: &task, Notes: []store.Note{noteOf(task)}}))
+	check(s.Forget(parcel))
+	same(t, "the next parcel", must(s.NextParcel()), Parcel{Tasks: []store.Task{task}, Notes: []store.Note{noteOf(task)}})
 }

@@ -1,0 +1,47 @@
+package local
+
+import (
+	"context"
+	"time"
+)
+
+// NodeID returns the id that this store has, or else the fresh one, which it keeps from
+// then on. A store in trouble keeps it as soon as it can. Only a closed one fails.
+func (s *Store) NodeID(fresh string) (string, error) {
+	kept, _ := read(s, func(from snapshot) (string, error) {
+		id, _ := from.Get(nodeKey)
+		return string(id), nil
+	})
+	if kept != "" {
+		return kept, nil
+	}
+	if err := s.lifetime.Err(); err != nil {
+		return "", errClosed
+	}
+	if !s.keepNodeID(fresh) {
+		s.background.Go(func() {
+			for pause(s.lifetime, retryInterval) && !s.keepNodeID(fresh) {
+			}
+		})
+	}
+	return fresh, nil
+}
+
+func (s *Store) keepNodeID(id string) bool {
+	ctx, cancel := context.WithTimeout(s.lifetime, retryInterval)
+	defer cancel()
+	return s.update(ctx, write{urgency: cleanup}, func(l *ledger) error {
+		l.table.Put(nodeKey, []byte(id))
+		return nil
+	}) == nil
+}
+
+// pause reports whether the context outlasted the time.
+func pause(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-time.After(duration):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
