@@ -10,50 +10,46 @@ import (
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/delegate"
-	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/edge/pages"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/listeners"
 )
 
 // withDelegates puts the agent under the rules of lineage and, if it has delegates, opens their doors.
-func withDelegates(c *Config, servers *servers, agent adapter.Adapter, stored *openedStore) (adapter.Adapter, error) {
+func (r *replica) withDelegates(agent adapter.Adapter) (adapter.Adapter, error) {
+	c := r.config
 	// Two agents under one name would look like a cycle, and only the node id is sure to differ.
-	lineage := delegate.Lineage{Name: cmp.Or(c.LineageName, fmt.Sprintf("%.60s@%s", cmp.Or(c.CardName, "agent"), stored.node)), MaxDepth: c.MaxDepth}
+	name := cmp.Or(c.LineageName, fmt.Sprintf("%.60s@%s", cmp.Or(c.CardName, "agent"), r.store.node))
+	lineage := delegate.Lineage{Telemetry: r.Telemetry, Name: name, MaxDepth: c.MaxDepth}
 	if c.Delegates == "" {
 		return lineage.Guard(agent), nil
 	}
-	delegates, err := delegate.Load(c.Delegates)
+	delegates, err := delegate.Load(c.Delegates, r.Log)
 	if err != nil {
 		return nil, fmt.Errorf("A2A_DELEGATES: %w", err)
 	}
-	listener, err := servers.listen("A2A_DELEGATE_LISTEN", c.DelegateListen)
+	listener, err := r.listeners.Listen("A2A_DELEGATE_LISTEN", c.DelegateListen)
 	if err != nil {
 		return nil, err
 	}
 	hub := delegate.NewHub(agent, delegate.Options{
-		Delegates: delegates, Lineage: lineage, Store: stored.Store,
+		Telemetry: r.Telemetry, Delegates: delegates, Lineage: lineage, Store: r.store.Store,
 		MaxCalls: c.MaxDelegations, Timeout: c.TaskTimeout.Duration(), MaxBodyBytes: int64(c.MaxBodyBytes),
+	})
+
+	// The doors lend out credentials, which a web page must not borrow.
+	doors := pages.Refusing(hub.Doors(), func(w http.ResponseWriter, _ *http.Request) {
+		r.Metrics.Refusals.WithLabelValues("web_page").Inc()
+		http.Error(w, "delegates are for the agent, at a loopback address, and not for web pages", http.StatusForbidden)
 	})
 	// The turns end before the listeners do. Calls that are left then cancel their children.
 	open, closeDoors := context.WithCancel(context.Background())
 	server := &http.Server{
-		Handler: refusingPages(hub.Doors()), ReadHeaderTimeout: c.ClientTimeout.Duration(), IdleTimeout: idleTimeout,
-		ErrorLog:    slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
+		Handler: doors, ReadHeaderTimeout: c.ClientTimeout.Duration(), IdleTimeout: listeners.IdleTimeout,
+		ErrorLog:    slog.NewLogLogger(r.Log.Handler(), slog.LevelWarn),
 		BaseContext: func(net.Listener) context.Context { return open },
 	}
 	server.RegisterOnShutdown(closeDoors)
-	servers.serve(listener, server)
-	slog.Info("delegates are reachable", "url", "http://"+listener.Addr().String(), "delegates", delegates.Names(), "lineage_name", lineage.Name)
+	r.listeners.Serve(listener, server)
+	r.Log.Info("delegates are reachable", "url", "http://"+listener.Addr().String(), "delegates", delegates.Names(), "lineage_name", name)
 	return lineage.Guard(hub), nil
-}
-
-// refusingPages keeps a browser on this machine from lending the credentials to a web page.
-func refusingPages(doors http.Handler) http.Handler {
-	pages := http.NewCrossOriginProtection()
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if pages.Check(r) != nil || !isLocalHost(r.Host) {
-			telemetry.Refusals.WithLabelValues("web_page").Inc()
-			http.Error(w, "delegates are for the agent, at a loopback address, and not for web pages", http.StatusForbidden)
-			return
-		}
-		doors.ServeHTTP(w, r)
-	})
 }

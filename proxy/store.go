@@ -2,10 +2,12 @@ package proxy
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"strings"
 
+	"github.com/a2a-sidecar/a2a-sidecar/internal/cluster"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/cluster/mesh"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/cluster/peers"
+	sharing "github.com/a2a-sidecar/a2a-sidecar/internal/cluster/postgres"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/node"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/store/local"
@@ -13,28 +15,24 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 )
 
-// openedStore is the configured store, and the node id that goes with it.
+// openedStore is the configured store, with the node id and the topology that go with it.
 type openedStore struct {
 	store.Store
-	// local is the same store, or nil if it is PostgreSQL.
-	local *local.Store
-	name  string
-	node  string
+	name string
+	node string
+	join func(*mesh.Mesh) cluster.Cluster
 }
 
-func openStore(c *Config, port string) (*openedStore, error) {
-	telemetry.StoreMaxBytes.Set(float64(c.StoreMaxBytes))
-	opened := &openedStore{node: cmp.Or(c.NodeID, node.New())}
-	var err error
+func openStore(c *Config, port string, report telemetry.Telemetry) (opened *openedStore, err error) {
+	report.Metrics.StoreMaxBytes.Set(float64(c.StoreMaxBytes))
+	options := store.Options{MaxBytes: int64(c.StoreMaxBytes), Telemetry: report}
 	switch {
 	case c.SharedStore():
-		opened.name = "postgres"
-		opened.Store, err = postgres.Open(c.Store, c.StoreScope, int64(c.StoreMaxBytes))
-	case strings.EqualFold(c.Store, "memory"):
-		opened.name, opened.local = "memory", local.Memory(int64(c.StoreMaxBytes))
-		opened.Store = opened.local
+		opened, err = openPostgres(c, options)
+	case c.UsesMemory():
+		opened = ownStore(c, "memory", local.Memory(options))
 	default:
-		err = opened.openFile(c, port)
+		opened, err = openFile(c, port, options)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("A2A_STORE: %w", err)
@@ -42,18 +40,29 @@ func openStore(c *Config, port string) (*openedStore, error) {
 	return opened, nil
 }
 
-func (o *openedStore) openFile(c *Config, port string) (err error) {
-	if o.name, err = c.StorePath(port); err != nil {
-		return err
-	}
-	if o.local, err = local.Open(o.name, int64(c.StoreMaxBytes)); err != nil {
-		return err
-	}
-	o.Store = o.local
-	kept, err := o.local.NodeID(o.node)
+func openPostgres(c *Config, options store.Options) (*openedStore, error) {
+	shared, err := postgres.Open(c.Store, c.StoreScope, options)
 	if err != nil {
-		return errors.Join(err, o.Close())
+		return nil, err
 	}
-	o.node = cmp.Or(c.NodeID, kept)
-	return nil
+	join := func(m *mesh.Mesh) cluster.Cluster { return sharing.Join(m, shared) }
+	return &openedStore{Store: shared, name: "postgres", node: cmp.Or(c.NodeID, node.New()), join: join}, nil
+}
+
+func openFile(c *Config, port string, options store.Options) (*openedStore, error) {
+	path, err := c.StorePath(port)
+	if err != nil {
+		return nil, err
+	}
+	file, err := local.Open(path, options)
+	if err != nil {
+		return nil, err
+	}
+	return ownStore(c, path, file), nil
+}
+
+func ownStore(c *Config, name string, own *local.Store) *openedStore {
+	kept, _ := own.NodeID(cmp.Or(c.NodeID, node.New())) // It fails only once the store is closed.
+	join := func(m *mesh.Mesh) cluster.Cluster { return peers.Join(m, own, c.Dedupe.Duration()) }
+	return &openedStore{Store: own, name: name, node: cmp.Or(c.NodeID, kept), join: join}
 }

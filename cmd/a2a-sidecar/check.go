@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 
 	"github.com/spf13/pflag"
@@ -36,7 +37,7 @@ func check(ctx context.Context, args []string) error {
 	} else if err != nil {
 		return err
 	}
-	telemetry.SetUpLogs(c.LogLevel.Level, c.LogFormat)
+	slog.SetDefault(telemetry.NewLogger(c.LogLevel.Level, c.LogFormat))
 	agent, err := newAdapter(c)
 	if err != nil {
 		return err

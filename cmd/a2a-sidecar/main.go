@@ -107,6 +107,7 @@ func serve(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	limitMemory(c)
 	// The live heap is so small that the collector would run every few tasks. This is never
 	// touched, so it takes no memory; unlike a higher GOGC, its effect does not grow with load.
 	ballast := make([]byte, 8<<20)

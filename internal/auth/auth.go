@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"slices"
 	"strings"
@@ -48,7 +49,7 @@ type Authenticator struct {
 }
 
 // New builds the configured mode without contacting anyone.
-func New(c *config.Config) (*Authenticator, error) {
+func New(c *config.Config, log *slog.Logger) (*Authenticator, error) {
 	switch settings := c.Auth; settings.Mode {
 	case "api_key":
 		return apiKey(settings)
@@ -57,13 +58,15 @@ func New(c *config.Config) (*Authenticator, error) {
 	case "basic":
 		return basic(settings)
 	case "jwt":
-		return jwtBearer(settings)
+		return jwtBearer(settings, log)
 	case "oauth2_introspection":
-		return introspectedBearer(settings), nil
+		return introspectedBearer(settings, log), nil
 	case "trusted_proxy":
 		return trustedProxy(settings, c.TrustedProxies)
-	default:
+	case "", "none":
 		return &Authenticator{Authenticate: func(*http.Request) (Principal, error) { return Principal{}, nil }}, nil
+	default:
+		return nil, fmt.Errorf("A2A_AUTH_MODE is %q, which is no auth mode", settings.Mode)
 	}
 }
 

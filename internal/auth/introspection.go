@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"slices"
@@ -32,7 +33,7 @@ type verdict struct {
 }
 
 // introspectedBearer asks the issuer about each token (RFC 7662).
-func introspectedBearer(settings config.Auth) *Authenticator {
+func introspectedBearer(settings config.Auth, log *slog.Logger) *Authenticator {
 	client := issuerClient()
 	verdicts, _ := lru.New[digest, verdict](4096)
 	return bearer("", func(r *http.Request, token string) (Principal, error) {
@@ -41,7 +42,7 @@ func introspectedBearer(settings config.Auth) *Authenticator {
 		if time.Now().After(known.expires) {
 			claims, err := introspect(r.Context(), client, settings, token)
 			if err != nil {
-				return Principal{}, issuerAway(err)
+				return Principal{}, issuerAway(log, err)
 			}
 			known = judge(claims, settings)
 			verdicts.Add(key, known)

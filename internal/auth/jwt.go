@@ -34,7 +34,7 @@ var (
 	errIssuerAway = call.Errorf(call.ErrUnavailable, "the token's issuer cannot be reached; try again shortly")
 )
 
-func jwtBearer(settings config.Auth) (*Authenticator, error) {
+func jwtBearer(settings config.Auth, log *slog.Logger) (*Authenticator, error) {
 	algorithms := []string(settings.Algorithms)
 	if len(algorithms) == 0 {
 		algorithms = asymmetric
@@ -46,7 +46,7 @@ func jwtBearer(settings config.Auth) (*Authenticator, error) {
 	return bearer("JWT", func(r *http.Request, token string) (Principal, error) {
 		current, err := keys(r.Context())
 		if err != nil {
-			return Principal{}, issuerAway(err)
+			return Principal{}, issuerAway(log, err)
 		}
 		verified, err := oidc.NewVerifier(settings.Issuer, current, &oidc.Config{ClientID: settings.Audience, SupportedSigningAlgs: algorithms}).Verify(r.Context(), token)
 		var claims json.RawMessage
@@ -57,9 +57,9 @@ func jwtBearer(settings config.Auth) (*Authenticator, error) {
 		case expired:
 			return Principal{}, unauthenticated("the token has expired")
 		case err != nil && strings.HasPrefix(err.Error(), "failed to verify signature: fetching keys"): // The library does not wrap this one.
-			return Principal{}, issuerAway(err)
+			return Principal{}, issuerAway(log, err)
 		case err != nil:
-			slog.Debug("a token was refused", "error", err)
+			log.Debug("a token was refused", "error", err)
 			return Principal{}, unauthenticated("the token's signature, issuer or audience is not accepted")
 		}
 		object, _ := wire.Plain(claims).(map[string]any)
@@ -67,8 +67,8 @@ func jwtBearer(settings config.Auth) (*Authenticator, error) {
 	}), nil
 }
 
-func issuerAway(err error) error {
-	slog.Warn("the token issuer cannot be reached", "error", err)
+func issuerAway(log *slog.Logger, err error) error {
+	log.Warn("the token issuer cannot be reached", "error", err)
 	return errIssuerAway
 }
 

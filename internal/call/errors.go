@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"net/http"
+	"slices"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"google.golang.org/grpc/codes"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/budget"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 )
 
 // Kinds of refusal that A2A has no error for. The first two are worth retrying.
@@ -24,6 +27,18 @@ func Errorf(kind error, format string, args ...any) error {
 	return a2a.NewError(kind, fmt.Sprintf(format, args...))
 }
 
+// Invalid refuses a call's parameters.
+func Invalid(format string, args ...any) error { return Errorf(a2a.ErrInvalidParams, format, args...) }
+
+// Overloaded refuses a call at a limit, and counts that under the reason.
+func Overloaded(metrics *telemetry.Metrics, reason, format string, args ...any) error {
+	metrics.Refusals.WithLabelValues(reason).Inc()
+	return Errorf(ErrOverloaded, format, args...)
+}
+
+// ErrTaskNotFound is also the answer for someone else's task.
+var ErrTaskNotFound = Errorf(a2a.ErrTaskNotFound, "task not found")
+
 // Kind is how one kind of error appears on each binding.
 type Kind struct {
 	Err     error
@@ -33,11 +48,6 @@ type Kind struct {
 	GRPC    codes.Code
 	// Transport is true where JSON-RPC too answers with the HTTP status, rather than 200.
 	Transport bool
-}
-
-// Retryable reports whether the same call may succeed later.
-func (k Kind) Retryable() bool {
-	return k.GRPC == codes.Unavailable || k.HTTP == http.StatusTooManyRequests
 }
 
 var kinds = []Kind{
@@ -62,21 +72,46 @@ var kinds = []Kind{
 	{context.Canceled, "CANCELLED", -32603, 499, codes.Canceled, false},
 }
 
-// Classify returns an error's kind and the text that a caller may read. An error that
-// was not made for callers is logged, and they learn only that it was internal.
-func Classify(err error) (Kind, string) {
-	if deliberate, ok := errors.AsType[*a2a.Error](err); ok {
-		for _, kind := range kinds {
-			if errors.Is(err, kind.Err) {
-				return kind, deliberate.Error()
-			}
+// Refusal is an error as a caller may read it.
+type Refusal struct {
+	Kind
+	Message string
+	// RetryAfter is zero unless the same call may succeed later.
+	RetryAfter time.Duration
+}
+
+type delayedError struct {
+	error
+	delay time.Duration
+}
+
+func (e delayedError) Unwrap() error { return e.error }
+
+// RetryAfter has a retryable error ask for a longer pause than the usual second.
+func RetryAfter(delay time.Duration, err error) error { return delayedError{err, delay} }
+
+// Classify returns what a caller is told of an error. One that was not made for callers
+// is logged, and they learn only that it was internal.
+func Classify(err error, report telemetry.Telemetry) Refusal {
+	if errors.Is(err, budget.ErrNoRoom) {
+		err = Overloaded(report.Metrics, "bytes_in_flight", "%v", budget.ErrNoRoom)
+	}
+	deliberate, isDeliberate := errors.AsType[*a2a.Error](err)
+	known := slices.IndexFunc(kinds, func(kind Kind) bool { return errors.Is(err, kind.Err) })
+	switch {
+	case isDeliberate && known >= 0:
+		refusal := Refusal{Kind: kinds[known], Message: deliberate.Error()}
+		if refusal.Err == ErrUnavailable || refusal.Err == ErrOverloaded { //nolint:errorlint // The table holds these very values.
+			delayed, _ := errors.AsType[delayedError](err)
+			refusal.RetryAfter = max(delayed.delay, time.Second)
 		}
+		return refusal
+	case errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
+		return Refusal{Kind: KindOf("CANCELLED"), Message: "the call was canceled"}
+	default:
+		report.Log.Error("call failed", "error", err)
+		return Refusal{Kind: kinds[0], Message: "internal error"}
 	}
-	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
-		return KindOf("CANCELLED"), "the call was canceled"
-	}
-	slog.Error("call failed", "error", err)
-	return kinds[0], "internal error"
 }
 
 // KindOf returns the kind with the given reason, or else the internal one.
@@ -88,3 +123,6 @@ func KindOf(reason string) Kind {
 	}
 	return kinds[0]
 }
+
+// RetryAfterSeconds rounds up, as the Retry-After header needs.
+func (r Refusal) RetryAfterSeconds() int { return int((r.RetryAfter + time.Second - 1) / time.Second) }

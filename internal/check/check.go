@@ -4,11 +4,9 @@ package check
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"strings"
 	"time"
 
@@ -17,7 +15,9 @@ import (
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/config"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/conversation"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/tap"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
 )
 
 const probeLimit = 10 * time.Second
@@ -30,24 +30,25 @@ type Options struct {
 	Full bool
 }
 
-// checker holds a check's conversation, as the task engine would.
+// checker holds a check's one conversation. It keeps its task by the engine's own rules, but in memory.
 type checker struct {
 	config  *config.Config
 	agent   adapter.Adapter
 	printer *printer
 
-	session string
-	target  adapter.Target
-	memory  map[string]json.RawMessage
-	paused  bool
+	conversation conversation.Conversation
+	translator   task.Translator
+	// The printer's lock guards these, which the adapter's events change.
+	task   task.Task
+	memory *conversation.Memory
 }
 
 // Run prints its findings, and returns an error that says what to mend.
 func Run(ctx context.Context, out io.Writer, c *config.Config, agent adapter.Adapter, options Options) error {
-	k := &checker{
-		config: c, agent: agent, printer: &printer{out: out, full: options.Full},
-		session: uuid.NewString(), target: adapter.Target{Tenant: "default"}, memory: map[string]json.RawMessage{},
-	}
+	k := &checker{config: c, agent: agent, printer: &printer{out: out, full: options.Full}, translator: task.Translator{NativeDetails: c.NativeDetails}}
+	k.task = task.New("", uuid.NewString(), "", adapter.Target{Tenant: conversation.DefaultTenant})
+	k.conversation = conversation.Of("", conversation.DefaultTenant, k.task.Public.ContextID)
+	k.memory = k.conversation.Memory(nil)
 	if err := k.reach(ctx); err != nil {
 		return err
 	}
@@ -56,10 +57,10 @@ func Run(ctx context.Context, out io.Writer, c *config.Config, agent adapter.Ada
 			return err
 		}
 	}
-	if abandoner, ok := agent.(adapter.Abandoner); ok && k.paused {
+	if abandoner, ok := agent.(adapter.Abandoner); ok && k.task.Paused() {
 		ctx, cancel := context.WithTimeout(ctx, probeLimit)
 		defer cancel()
-		abandoner.Abandon(ctx, &adapter.Turn{Session: k.session, Target: k.target, Memory: k.memory})
+		abandoner.Abandon(ctx, &adapter.Turn{Session: k.conversation.Session, Target: k.task.Target, Memory: k.task.Memory})
 	}
 	if len(options.Messages) == 0 {
 		fmt.Fprintln(out, "\nThe agent is there. To try a real message, add --send hello.")
@@ -107,38 +108,57 @@ func (k *checker) reach(ctx context.Context) error {
 func (k *checker) usesGateway() bool { return strings.EqualFold(k.config.Adapter, "gateway") }
 
 func (k *checker) send(ctx context.Context, text string) error {
-	message := &a2a.Message{ID: uuid.NewString(), ContextID: k.session, Role: a2a.MessageRoleUser, Parts: a2a.ContentParts{a2a.NewTextPart(text)}}
-	turn := &adapter.Turn{ID: uuid.NewString(), Session: k.session, Target: k.target, Message: message, Resumes: k.paused}
+	if !k.task.Paused() {
+		k.task = task.New(a2a.TaskID(uuid.NewString()), k.task.Public.ContextID, "", k.task.Target)
+	}
+	message := a2a.NewMessageForTask(a2a.MessageRoleUser, &k.task.Public, a2a.NewTextPart(text))
+	turn := &adapter.Turn{ID: uuid.NewString(), Session: k.conversation.Session, Target: k.task.Target, Message: message, Resumes: k.task.Paused()}
 	limited, cancel := context.WithTimeout(ctx, k.config.TaskTimeout.Duration())
 	defer cancel()
 	if err := k.agent.Check(limited, turn); err != nil {
 		return fmt.Errorf("the adapter refuses the message: %w", err)
 	}
-	k.target, turn.Memory = turn.Target, maps.Clone(k.memory)
+	turn.Memory = k.memory.Values()
+	k.apply(task.Accepted{Turn: turn.ID, Message: message, Target: turn.Target})
+	k.apply(task.Dispatched{})
 
 	k.printer.begin(text)
-	answer, err := k.agent.Run(tap.With(limited, k.printer), turn, func(event adapter.Event) {
-		k.printer.mu.Lock()
-		defer k.printer.mu.Unlock()
-		if kept, ok := event.(adapter.Remember); ok {
-			if k.memory[kept.Key] = kept.Value; len(kept.Value) == 0 {
-				delete(k.memory, kept.Key)
-			}
-		}
-		k.printer.became(event)
-	})
+	answer, err := k.agent.Run(tap.With(limited, k.printer), turn, k.emit)
 	if err != nil {
-		status := "status failed"
-		switch failure, ok := errors.AsType[*adapter.Error](err); {
-		case ok && failure.NotSent && k.paused:
-			status = "status unchanged: the answer was not sent, and may be given again"
-		case ok && failure.Kind == "status":
-			k.printer.Received(fmt.Sprint("HTTP ", failure.Status), failure.Body)
-		}
-		k.printer.finish(status)
+		k.fail(err)
 		return k.explain(ctx, cmp.Or(limited.Err(), err))
 	}
-	k.paused = answer.State == a2a.TaskStateInputRequired || answer.State == a2a.TaskStateAuthRequired
-	k.printer.answered(answer, k.config.NativeDetails)
+	k.printer.mu.Lock()
+	defer k.printer.mu.Unlock()
+	for _, entry := range k.translator.Outcome(&k.task, answer, k.memory.Values(), time.Now()) {
+		k.printer.event(k.apply(entry), &k.task, answer.Native)
+	}
+	k.printer.answer(&k.task)
 	return nil
+}
+
+func (k *checker) emit(event adapter.Event) {
+	k.printer.mu.Lock()
+	defer k.printer.mu.Unlock()
+	if change, ok := event.(adapter.Remember); ok {
+		k.printer.remembered(change, k.memory.Remember(change))
+	} else if entry := k.translator.Progress(&k.task, event, time.Now()); entry != nil {
+		k.printer.event(k.apply(entry), &k.task, nil)
+	}
+}
+
+func (k *checker) fail(err error) {
+	failure, _ := errors.AsType[*adapter.Error](err)
+	if failure != nil && failure.Status != 0 && (failure.Kind == "status" || failure.Kind == adapter.Busy) {
+		k.printer.Received(fmt.Sprint("HTTP ", failure.Status), failure.Body)
+	}
+	k.printer.mu.Lock()
+	defer k.printer.mu.Unlock()
+	k.printer.event(k.apply(k.task.Failure("", failure != nil && failure.NotSent, time.Now())), &k.task, nil)
+}
+
+// apply returns nil for output that comes after the turn's end.
+func (k *checker) apply(entry task.Entry) (event a2a.Event) {
+	k.task, event, _ = k.task.Apply(entry)
+	return event
 }

@@ -1,7 +1,9 @@
 package check
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -11,6 +13,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
 
@@ -24,7 +27,8 @@ type printer struct {
 	mu sync.Mutex
 	// native is the last event, while nothing has come of it.
 	native string
-	text   strings.Builder
+	// hasText is true once the turn has shown any text.
+	hasText bool
 }
 
 func (p *printer) field(name, value string) {
@@ -34,7 +38,7 @@ func (p *printer) field(name, value string) {
 }
 
 func (p *printer) begin(text string) {
-	p.text.Reset()
+	p.hasText = false
 	fmt.Fprintf(p.out, "\nmessage  %q\n\n%-*s  %s\n", text, columnWidth, "NATIVE", "A2A")
 }
 
@@ -70,77 +74,74 @@ func (p *printer) row(result string) {
 	p.native = ""
 }
 
-// became is called with the lock held.
-func (p *printer) became(event adapter.Event) {
-	switch event := event.(type) {
-	case adapter.Milestone:
-		p.row("status working: " + event.Name)
-	case adapter.Delta:
-		p.chunk(string(event))
-	case adapter.Snapshot:
-		p.whole(string(event))
-	case adapter.Remember:
-		if len(event.Value) == 0 {
-			p.row("(forget " + event.Key + ")")
-		} else {
-			p.row(fmt.Sprintf("(remember %s = %s)", event.Key, p.shortened(string(event.Value))))
-		}
-	}
-}
+// The methods from here on are called with the lock held.
 
-func (p *printer) chunk(text string) {
-	if text != "" {
-		p.row(fmt.Sprintf("artifact chunk %q", text))
-		p.text.WriteString(text)
-	}
-}
-
-// whole shows only what a full text adds, as callers get it.
-func (p *printer) whole(text string) {
-	if added, grew := strings.CutPrefix(text, p.text.String()); grew {
-		p.chunk(added)
-		return
-	}
-	p.row(fmt.Sprintf("artifact replaced by %q", text))
-	p.text.Reset()
-	p.text.WriteString(text)
-}
-
-func (p *printer) answered(answer adapter.Answer, nativeDetails bool) {
-	text := cmp.Or(answer.Text, p.text.String())
-	p.whole(text)
-	for _, part := range answer.Parts {
-		if data, ok := part.Content.(a2a.Data); ok {
-			encoded, _ := wire.Marshal(data.Value)
-			p.row("artifact data " + p.shortened(string(encoded)))
-		} else {
-			p.row(strings.Join(strings.Fields(fmt.Sprint("artifact file ", part.Filename, " ", part.MediaType, " ", part.URL())), " "))
-		}
-	}
-	if len(answer.Native) > 0 && nativeDetails {
-		p.row("artifact data: the native reply")
-	}
+func (p *printer) remembered(change adapter.Remember, refusal error) {
 	switch {
-	case answer.State == a2a.TaskStateInputRequired:
-		p.finish(fmt.Sprintf("status input-required: %q", cmp.Or(answer.Question, text)))
-	case answer.State == a2a.TaskStateAuthRequired:
-		p.finish(fmt.Sprintf("status auth-required: %q", cmp.Or(answer.Question, text)))
-	case answer.State == a2a.TaskStateRejected:
-		p.finish("status rejected")
-	case answer.Direct:
-		p.finish("a direct Message")
+	case refusal != nil:
+		p.row(fmt.Sprintf("(%v, so the task would fail)", refusal))
+	case len(change.Value) == 0:
+		p.row("(forget " + change.Key + ")")
 	default:
-		p.finish("status completed")
-	}
-	if text != "" {
-		fmt.Fprintf(p.out, "\nanswer   %q\n", text)
+		p.row(fmt.Sprintf("(remember %s = %s)", change.Key, p.shortened(string(change.Value))))
 	}
 }
 
-func (p *printer) finish(status string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.row(status)
+// event shows what a stream would get. The task is as the event leaves it.
+func (p *printer) event(event a2a.Event, t *task.Task, nativeReply json.RawMessage) {
+	switch event := event.(type) {
+	case *a2a.TaskArtifactUpdateEvent:
+		for _, part := range event.Artifact.Parts {
+			p.part(part, !event.Append && p.hasText, nativeReply)
+		}
+	case *a2a.TaskStatusUpdateEvent:
+		p.row(statusOf(event, t))
+	}
+}
+
+func (p *printer) part(part *a2a.Part, replaces bool, nativeReply json.RawMessage) {
+	switch content := part.Content.(type) {
+	case a2a.Text:
+		if replaces {
+			p.row(fmt.Sprintf("artifact replaced by %q", content))
+		} else if content != "" {
+			p.row(fmt.Sprintf("artifact chunk %q", content))
+		}
+		p.hasText = true
+	case a2a.Data:
+		if raw, _ := content.Value.(json.RawMessage); len(raw) > 0 && bytes.Equal(raw, nativeReply) {
+			p.row("artifact data: the native reply")
+			return
+		}
+		encoded, _ := wire.Marshal(content.Value)
+		p.row("artifact data " + p.shortened(string(encoded)))
+	default:
+		p.row(strings.Join(strings.Fields(fmt.Sprint("artifact file ", part.Filename, " ", part.MediaType, " ", part.URL())), " "))
+	}
+}
+
+func statusOf(update *a2a.TaskStatusUpdateEvent, t *task.Task) string {
+	status := "status " + strings.ReplaceAll(task.StateName(t.State()), "_", "-")
+	switch {
+	case t.Running():
+		return fmt.Sprint(status, ": ", update.Metadata[task.MilestoneKey])
+	case t.Paused() && t.NeverRan():
+		return "status unchanged: the answer was not sent, and may be given again"
+	case t.Paused():
+		return fmt.Sprintf("%s: %q", status, update.Status.Message.Parts[0].Text())
+	case t.Direct:
+		return "a direct Message"
+	default:
+		return status
+	}
+}
+
+func (p *printer) answer(t *task.Task) {
+	for _, artifact := range t.Public.Artifacts {
+		if text := artifact.Parts[0].Text(); text != "" {
+			fmt.Fprintf(p.out, "\nanswer   %q\n", text)
+		}
+	}
 }
 
 func (p *printer) shortened(text string) string {

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/node"
-	"github.com/a2a-sidecar/a2a-sidecar/internal/push"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/push/allow"
 )
 
 const minPeerSecret = 16
@@ -37,7 +37,7 @@ func (c *Config) checkEdge() error {
 			return fmt.Errorf("A2A_CORS_ORIGINS holds %q: each origin must be like https://app.example.com, with no path or wildcard", origin)
 		}
 	}
-	if _, err := push.ParseAllowed(c.PushHosts); err != nil {
+	if _, err := allow.Parse(c.PushHosts); err != nil {
 		return fmt.Errorf("A2A_PUSH_ALLOWED_HOSTS: %w", err)
 	}
 	switch {
@@ -133,6 +133,15 @@ func (c *Config) checkReplicas() error {
 	}
 	return nil
 }
+
+// Pushes reports whether push notifications are on.
+func (c *Config) Pushes() bool { return c.TaskMode && len(c.PushHosts) > 0 }
+
+// MaxCalls bounds the open calls and streams: one for each turn, and more for those who only read.
+func (c *Config) MaxCalls() int { return c.MaxTurns + max(c.MaxTurns/2, 1024) }
+
+// UsesMemory reports whether the store ends with the process.
+func (c *Config) UsesMemory() bool { return strings.EqualFold(c.Store, "memory") }
 
 // SharedStore reports whether the store is PostgreSQL.
 func (c *Config) SharedStore() bool {

@@ -7,23 +7,24 @@ import "log/slog"
 // docs/configuration.md: "group" opens a section, "oneof" and "min" limit a value, and
 // a "secret" has no flag but a _FILE twin.
 type Config struct {
-	AgentURL       URL      `env:"A2A_AGENT_URL, default=http://127.0.0.1:8000" group:"The agent" help:"Where the agent listens."`
-	Adapter        string   `env:"A2A_ADAPTER, default=gateway" help:"The agent's protocol: gateway, openai, openai-responses, ag-ui, langgraph, a2a, or the path of a mapping file."`
-	MappingVars    Pairs    `env:"A2A_MAPPING_VARS" help:"Values for a mapping's variables, such as a preset's model: name=value,..."`
-	AgentHeaders   Pairs    `env:"A2A_AGENT_HEADERS" secret:"true" help:"Headers for every call to the agent, such as its credentials: name=value,..."`
-	DataKeys       List     `env:"A2A_DATA_KEYS" help:"Keys of data parts that may enter the gateway adapter's payload, or * for trusted callers."`
-	PassHeaders    List     `env:"A2A_PASS_HEADERS" help:"Names of the caller's headers that are passed on to the agent."`
-	PinnedFields   Pairs    `env:"A2A_PINNED_FIELDS" help:"Payload fields taken from verified claims: field=claim,... such as customer_key=sub."`
-	NativeDetails  bool     `env:"A2A_NATIVE_DETAILS, default=true" help:"false hides the agent's raw answer and event payloads from callers."`
-	Listen         HostPort `env:"A2A_LISTEN, default=127.0.0.1:8420" group:"Listeners" help:"Address for A2A calls, the card and the console. Beyond loopback it needs an auth mode."`
-	AdminListen    HostPort `env:"A2A_ADMIN_LISTEN, default=127.0.0.1:8421" help:"Address for /livez, /readyz, /metrics and /drain."`
-	PublicURL      URL      `env:"A2A_PUBLIC_URL" help:"The address in the card. Unset, it is taken from each request."`
-	TLSCertFile    string   `env:"A2A_TLS_CERT_FILE" help:"PEM certificate chain for A2A_LISTEN, read again when it changes."`
-	TLSKeyFile     string   `env:"A2A_TLS_KEY_FILE" help:"PEM key of that certificate."`
-	TrustedProxies Networks `env:"A2A_TRUSTED_PROXIES" help:"Addresses or ranges of proxies whose X-Forwarded-* and subject headers are believed."`
-	CORSOrigins    List     `env:"A2A_CORS_ORIGINS" help:"Origins of web pages that may call, such as https://app.example.com."`
-	Console        bool     `env:"A2A_CONSOLE, default=true" help:"false turns off the web console at /console."`
-	Heartbeat      Seconds  `env:"A2A_HEARTBEAT_SECONDS, default=15" help:"Interval of keep-alive comments in streams; 0 turns them off."`
+	AgentURL         URL      `env:"A2A_AGENT_URL, default=http://127.0.0.1:8000" group:"The agent" help:"Where the agent listens."`
+	Adapter          string   `env:"A2A_ADAPTER, default=gateway" help:"The agent's protocol: gateway, openai, openai-responses, ag-ui, langgraph, a2a, or the path of a mapping file."`
+	MappingVars      Pairs    `env:"A2A_MAPPING_VARS" help:"Values for a mapping's variables, such as a preset's model: name=value,..."`
+	AgentHeaders     Pairs    `env:"A2A_AGENT_HEADERS" secret:"true" help:"Headers for every call to the agent, such as its credentials: name=value,..."`
+	DataKeys         List     `env:"A2A_DATA_KEYS" help:"Keys of data parts that may enter the gateway adapter's payload, or * for trusted callers."`
+	PassHeaders      List     `env:"A2A_PASS_HEADERS" help:"Names of the caller's headers that are passed on to the agent."`
+	PinnedFields     Pairs    `env:"A2A_PINNED_FIELDS" help:"Payload fields taken from verified claims: field=claim,... such as customer_key=sub."`
+	NativeDetails    bool     `env:"A2A_NATIVE_DETAILS, default=true" help:"false hides the agent's raw answer and event payloads from callers."`
+	AgentConcurrency int      `env:"A2A_AGENT_CONCURRENCY, default=0" min:"0" help:"Turns in the agent at once; the rest wait in the sidecar. 0 is no limit."`
+	Listen           HostPort `env:"A2A_LISTEN, default=127.0.0.1:8420" group:"Listeners" help:"Address for A2A calls, the card and the console. Beyond loopback it needs an auth mode."`
+	AdminListen      HostPort `env:"A2A_ADMIN_LISTEN, default=127.0.0.1:8421" help:"Address for /livez, /readyz, /metrics and /drain."`
+	PublicURL        URL      `env:"A2A_PUBLIC_URL" help:"The address in the card. Unset, it is taken from each request."`
+	TLSCertFile      string   `env:"A2A_TLS_CERT_FILE" help:"PEM certificate chain for A2A_LISTEN, read again when it changes."`
+	TLSKeyFile       string   `env:"A2A_TLS_KEY_FILE" help:"PEM key of that certificate."`
+	TrustedProxies   Networks `env:"A2A_TRUSTED_PROXIES" help:"Addresses or ranges of proxies whose X-Forwarded-* and subject headers are believed."`
+	CORSOrigins      List     `env:"A2A_CORS_ORIGINS" help:"Origins of web pages that may call, such as https://app.example.com."`
+	Console          bool     `env:"A2A_CONSOLE, default=true" help:"false turns off the web console at /console."`
+	Heartbeat        Seconds  `env:"A2A_HEARTBEAT_SECONDS, default=15" help:"Interval of keep-alive comments in streams; 0 turns them off."`
 
 	CardName        string `env:"A2A_CARD_NAME" group:"The card" help:"The agent's name."`
 	CardDescription string `env:"A2A_CARD_DESCRIPTION" help:"What the agent does."`
@@ -33,19 +34,19 @@ type Config struct {
 	Security        string `env:"A2A_SECURITY" help:"The card's security requirements, likewise."`
 
 	TaskMode        bool    `env:"A2A_TASK_MODE, default=true" group:"Tasks" help:"false answers with a Message: no tasks, no streaming."`
-	TaskTimeout     Seconds `env:"A2A_TASK_TIMEOUT_SECONDS, default=240" min:"1" help:"Limit for one turn."`
+	TaskTimeout     Seconds `env:"A2A_TASK_TIMEOUT_SECONDS, default=240" min:"1" help:"Limit for one turn in the agent, and for its wait for a busy agent."`
 	Dedupe          Seconds `env:"A2A_DEDUPE_SECONDS, default=600" help:"How long after a turn its retried message still gives the same task; 0 turns that off."`
 	Retention       Seconds `env:"A2A_RETENTION_SECONDS, default=86400" min:"1" help:"How long a finished task is kept."`
 	PausedRetention Seconds `env:"A2A_PAUSED_RETENTION_SECONDS, default=604800" min:"1" help:"How long a task waits for an answer before it fails."`
 	Store           string  `env:"A2A_STORE" secret:"flag" help:"A file path, memory, or a postgres:// URL. Unset, a file in the user's state folder, named for the listen port."`
 	StoreScope      string  `env:"A2A_STORE_SCOPE" help:"Required with PostgreSQL: names the agent whose replicas share these tasks."`
-	StoreMaxBytes   Bytes   `env:"A2A_STORE_MAX_BYTES, default=512MiB" min:"65536" help:"Past this, the oldest finished tasks are deleted."`
+	StoreMaxBytes   Bytes   `env:"A2A_STORE_MAX_BYTES, default=512MiB" min:"65536" help:"Past this, the principal who holds the most loses its oldest finished tasks."`
 	PushHosts       List    `env:"A2A_PUSH_ALLOWED_HOSTS" help:"Hosts that may get push notifications: names, *.domain, *, addresses or ranges. Unset, push is off."`
 	Shutdown        Seconds `env:"A2A_SHUTDOWN_SECONDS, default=25" help:"How long running turns may go on after SIGTERM."`
 	DrainToken      string  `env:"A2A_DRAIN_TOKEN" secret:"true" help:"Bearer token for /drain. Without one, /drain answers only on loopback."`
 
 	MaxBodyBytes     Bytes   `env:"A2A_MAX_BODY_BYTES, default=8MiB" min:"1" group:"Limits" help:"Largest request."`
-	MaxBytesInFlight Bytes   `env:"A2A_MAX_BYTES_IN_FLIGHT, default=48MiB" min:"1" help:"Total size of the requests, and of the turns, over 32 KiB that are under way. Memory use is several times this."`
+	MaxBytesInFlight Bytes   `env:"A2A_MAX_BYTES_IN_FLIGHT, default=48MiB" min:"1" help:"Memory budget for the requests, answers and reads that are under way. The process uses several times this."`
 	MaxTurns         int     `env:"A2A_MAX_TURNS, default=2048" min:"1" help:"Running and queued turns in all."`
 	MaxTurnsPerOwner int     `env:"A2A_MAX_TURNS_PER_PRINCIPAL, default=512" min:"1" help:"Running and queued turns of one authenticated caller."`
 	MaxQueuedTurns   int     `env:"A2A_MAX_QUEUED_TURNS, default=32" min:"0" help:"Turns that may wait behind the running one in a conversation."`

@@ -102,25 +102,33 @@ func Parse(values map[string]string) (*Config, error) {
 			return values[variable], values[variable] != ""
 		}),
 	})
-	for _, s := range Settings() {
-		var cause error
-		if err == nil {
-			cause = s.limit(reflect.ValueOf(&config).Elem().FieldByIndex(s.field.Index))
-		} else if s.Variable == current {
-			cause = s.explain(err)
-		}
-		if cause != nil {
-			return nil, s.refuse(values[s.Variable], cause)
-		}
-	}
 	if err != nil {
-		return nil, err
+		s := Settings()[slices.IndexFunc(Settings(), func(s Setting) bool { return s.Variable == current })]
+		return nil, s.refuse(values[current], s.explain(err))
 	}
-	return &config, config.complete()
+	return &config, config.Validate()
 }
 
-// limit applies the "oneof" and "min" tags.
+// Validate checks settings, however they were made, and fills in those that follow from others.
+func (c *Config) Validate() error {
+	for _, s := range Settings() {
+		value := reflect.ValueOf(c).Elem().FieldByIndex(s.field.Index)
+		written := fmt.Sprint(value.Interface())
+		if cause := s.limit(value); cause != nil {
+			return s.refuse(written, cause)
+		}
+	}
+	return c.complete()
+}
+
+// limit applies the "oneof" and "min" tags, and the rules of the value's own type.
 func (s Setting) limit(value reflect.Value) error {
+	if typed, ok := value.Addr().Interface().(envconfig.Decoder); ok && value.Kind() == reflect.String {
+		return typed.EnvDecode(value.String())
+	}
+	if value.Type() == reflect.TypeFor[Seconds]() && value.Int() < 0 {
+		return errors.New("it must not be negative")
+	}
 	if choices := strings.Fields(s.field.Tag.Get("oneof")); len(choices) > 0 && value.String() != "" {
 		if value.SetString(strings.ToLower(value.String())); !slices.Contains(choices, value.String()) {
 			return fmt.Errorf("it must be one of: %s", strings.Join(choices, ", "))

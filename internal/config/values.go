@@ -148,7 +148,12 @@ func (n *Networks) EnvDecode(text string) error {
 // Contain reports whether a connection's remote host:port is in one of the networks.
 func (n Networks) Contain(remote string) bool {
 	address, _ := netip.ParseAddrPort(remote)
-	return slices.ContainsFunc(n, func(prefix netip.Prefix) bool { return prefix.Contains(address.Addr().Unmap().WithZone("")) })
+	return n.ContainAddress(address.Addr())
+}
+
+// ContainAddress reports whether an address is in one of the networks.
+func (n Networks) ContainAddress(address netip.Addr) bool {
+	return slices.ContainsFunc(n, func(prefix netip.Prefix) bool { return prefix.Contains(address.Unmap().WithZone("")) })
 }
 
 func (l *Level) EnvDecode(text string) error {

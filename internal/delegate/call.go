@@ -18,7 +18,7 @@ import (
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 	"github.com/a2a-sidecar/a2a-sidecar/adapter/remote"
-	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/meter"
 )
 
 // outcomes are how calls end, as the metric and the log spell them.
@@ -52,20 +52,20 @@ func refusal(status int, format string, args ...any) *problem {
 // call is what both doors do. Ending the context cancels the child.
 func (h *Hub) call(ctx context.Context, r *request) (*result, *problem) {
 	p, stopped := h.parents.tie(r.clues)
-	cause, deadline := r.span, time.Now().Add(h.options.Timeout)
-	if p != nil {
-		deadline, _ = p.ctx.Deadline()
-	}
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	if p != nil {
+	cause := r.span
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	if p == nil {
+		defer time.AfterFunc(h.options.Timeout, func() { cancel(context.DeadlineExceeded) }).Stop()
+	} else {
 		defer p.children.Done()
-		defer context.AfterFunc(p.ctx, cancel)()
+		defer context.AfterFunc(p.ctx, func() { cancel(context.Cause(p.ctx)) })()
+		ctx = meter.With(ctx, meter.From(p.ctx)) // The turn pays for its children's answers.
 		if turn := trace.SpanContextFromContext(p.ctx); turn.IsValid() && turn.TraceID() != cause.TraceID() {
 			cause = turn // The agent has dropped the caller's trace.
 		}
 	}
-	ctx, span := telemetry.Tracer.Start(trace.ContextWithSpanContext(ctx, cause), "a2a.delegate", trace.WithSpanKind(trace.SpanKindClient))
+	ctx, span := h.options.Tracer.Start(trace.ContextWithSpanContext(ctx, cause), "a2a.delegate", trace.WithSpanKind(trace.SpanKindClient))
 	defer span.End()
 
 	began, answer := time.Now(), &result{}
@@ -82,9 +82,9 @@ func (h *Hub) call(ctx context.Context, r *request) (*result, *problem) {
 		level, fields = slog.LevelWarn, append(fields, "error", err)
 		span.SetStatus(codes.Error, outcome)
 	}
-	telemetry.Delegations.WithLabelValues(r.delegate.name, outcome).Inc()
+	h.options.Metrics.Delegations.WithLabelValues(r.delegate.name, outcome).Inc()
 	span.SetAttributes(attribute.String("a2a.delegate", r.delegate.name), attribute.String("a2a.task.id", string(answer.TaskID)), attribute.String("a2a.outcome", outcome))
-	slog.Log(ctx, level, "delegation ended", append(fields, "outcome", outcome, "duration_ms", time.Since(began).Milliseconds())...)
+	h.options.Log.Log(ctx, level, "delegation ended", append(fields, "outcome", outcome, "duration_ms", time.Since(began).Milliseconds())...)
 	return answer, failure
 }
 
@@ -94,7 +94,7 @@ func (h *Hub) converse(ctx context.Context, r *request, p *parent, answer *resul
 	case h.calls <- struct{}{}:
 		defer func() { <-h.calls }()
 	default:
-		telemetry.Refusals.WithLabelValues("delegations").Inc()
+		h.options.Metrics.Refusals.WithLabelValues("delegations").Inc()
 		return refusal(http.StatusTooManyRequests, "%d calls to delegates are running already (A2A_MAX_DELEGATIONS); the agents may be calling each other in a loop", cap(h.calls))
 	}
 	message, err := h.message(r, p)
@@ -102,7 +102,7 @@ func (h *Hub) converse(ctx context.Context, r *request, p *parent, answer *resul
 		return err
 	}
 	name, c := r.delegate.name, conversationOf(r, p)
-	unlock, err := h.threads.lock(ctx, c)
+	unlock, err := h.threads.locks.Lock(ctx, c.key)
 	if err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (h *Hub) converse(ctx context.Context, r *request, p *parent, answer *resul
 		return err
 	}
 
-	outcome, err := r.delegate.Send(ctx, thread, message, func(event adapter.Event) {
+	outcome, err := r.delegate.deliver(ctx, thread, message, func(event adapter.Event) {
 		// The child's text is not the parent's answer: the agent decides what to make of it.
 		if _, isMilestone := event.(adapter.Milestone); isMilestone && p != nil {
 			p.emit(event)
@@ -129,6 +129,24 @@ func (h *Hub) converse(ctx context.Context, r *request, p *parent, answer *resul
 	}
 	return err
 }
+
+// deliver rides out a delegate's restart. It repeats only a message that provably never left.
+func (d *Delegate) deliver(ctx context.Context, thread remote.Thread, message *a2a.Message, emit func(adapter.Event)) (remote.Outcome, error) {
+	for pause := firstRedialPause; ; pause *= 2 {
+		outcome, err := d.Send(ctx, thread, message, emit)
+		failure, _ := errors.AsType[*adapter.Error](err)
+		if failure == nil || failure.Kind != adapter.Unreachable || !failure.NotSent || pause > lastRedialPause {
+			return outcome, err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return outcome, err
+		}
+	}
+}
+
+const firstRedialPause, lastRedialPause = 100 * time.Millisecond, 800 * time.Millisecond
 
 func withQuestion(text, question string) string {
 	if strings.HasSuffix(text, question) {
@@ -183,8 +201,8 @@ func explain(ctx context.Context, name string, err error) *problem {
 		return known
 	}
 	failure, _ := errors.AsType[*adapter.Error](err)
-	switch deadline, _ := ctx.Deadline(); {
-	case time.Now().After(deadline): // The turn's end may have canceled the context first.
+	switch {
+	case errors.Is(context.Cause(ctx), context.DeadlineExceeded):
 		return &problem{http.StatusGatewayTimeout, "timeout", name + " did not answer within A2A_TASK_TIMEOUT_SECONDS"}
 	case ctx.Err() != nil || failure == nil:
 		return &problem{http.StatusConflict, "canceled", "the call to " + name + " was canceled: its turn or its connection has ended, or the sidecar is stopping"}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"maps"
 	"path/filepath"
 	"regexp"
@@ -49,7 +50,7 @@ type entry struct {
 }
 
 // Load reads a delegates file and the credentials that it names. It contacts nobody.
-func Load(path string) (Delegates, error) {
+func Load(path string, log *slog.Logger) (Delegates, error) {
 	text, err := config.ReadText(path)
 	if err != nil {
 		return nil, err
@@ -60,7 +61,7 @@ func Load(path string) (Delegates, error) {
 	}
 	delegates := Delegates{}
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		if delegates[name], err = entries[name].delegate(name, filepath.Dir(path)); err != nil {
+		if delegates[name], err = entries[name].delegate(name, filepath.Dir(path), log); err != nil {
 			return nil, fmt.Errorf("%s: the delegate %q: %w", path, name, err)
 		}
 	}
@@ -102,7 +103,7 @@ func reworded(err error) error {
 	return errors.New(wrongType.ReplaceAllString(first, "text, a list or name: value pairs stand where another of these belongs"))
 }
 
-func (e entry) delegate(name, folder string) (*Delegate, error) {
+func (e entry) delegate(name, folder string, log *slog.Logger) (*Delegate, error) {
 	if !validName.MatchString(name) {
 		return nil, errors.New("a name is up to 64 letters, digits, - and _")
 	}
@@ -121,7 +122,7 @@ func (e entry) delegate(name, folder string) (*Delegate, error) {
 	if err != nil {
 		return nil, err
 	}
-	agent, err := remote.New(remote.Options{URL: e.URL, Name: name, Credentials: credentials})
+	agent, err := remote.New(remote.Options{URL: e.URL, Name: name, Credentials: credentials, Logger: log})
 	return &Delegate{Adapter: agent, name: name, description: strings.TrimSpace(e.Description), agentID: e.AgentID, arguments: e.Arguments}, err
 }
 

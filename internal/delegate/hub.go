@@ -16,6 +16,7 @@ import (
 
 // Options are a [Hub]'s policy.
 type Options struct {
+	telemetry.Telemetry
 	Delegates Delegates
 	Lineage   Lineage
 	// Store keeps the conversations of calls that belong to no turn.
@@ -40,12 +41,12 @@ type Hub struct {
 func NewHub(agent adapter.Adapter, options Options) *Hub {
 	for name := range options.Delegates {
 		for _, outcome := range outcomes {
-			telemetry.Delegations.WithLabelValues(name, outcome) // An alert would miss a series that is born at 1.
+			options.Metrics.Delegations.WithLabelValues(name, outcome) // An alert would miss a series that is born at 1.
 		}
 	}
 	return &Hub{
 		Adapter: agent, options: options,
-		parents: newParents(), threads: threads{store: options.Store}, calls: make(chan struct{}, options.MaxCalls),
+		parents: newParents(), threads: threads{store: options.Store, log: options.Log}, calls: make(chan struct{}, options.MaxCalls),
 	}
 }
 

@@ -2,7 +2,6 @@ package delegate
 
 import (
 	"context"
-	"log/slog"
 	"slices"
 	"strings"
 
@@ -21,6 +20,7 @@ const maxChainRunes = 2000
 
 // Lineage is this agent's place in chains of delegation.
 type Lineage struct {
+	telemetry.Telemetry
 	Name string
 	// MaxDepth is the most delegations in a row.
 	MaxDepth int
@@ -40,7 +40,7 @@ func (g guard) Check(ctx context.Context, turn *adapter.Turn) error {
 		return err
 	}
 	if slices.Contains(chain, g.lineage.Name) {
-		return refuseChain("a cycle of delegations", chain, g.lineage.Name)
+		return g.lineage.refuse("a cycle of delegations", chain, g.lineage.Name)
 	}
 	if err := g.lineage.checkDepth(chain, g.lineage.Name); err != nil {
 		return err
@@ -59,15 +59,15 @@ func abandon(ctx context.Context, agent adapter.Adapter, turn *adapter.Turn) {
 // checkDepth is made by the sender too, since the next agent may have no sidecar.
 func (l Lineage) checkDepth(chain []string, next string) error {
 	if len(chain) > l.MaxDepth {
-		return refuseChain("more delegations in a row than A2A_MAX_DELEGATION_DEPTH allows", chain, next)
+		return l.refuse("more delegations in a row than A2A_MAX_DELEGATION_DEPTH allows", chain, next)
 	}
 	return nil
 }
 
-func refuseChain(reason string, chain []string, next string) error {
+func (l Lineage) refuse(reason string, chain []string, next string) error {
 	err := call.Errorf(a2a.ErrInvalidParams, "%s: %.*s → %s", reason, maxChainRunes, strings.Join(chain, " → "), next)
-	telemetry.Refusals.WithLabelValues("lineage").Inc()
-	slog.Warn("a delegation was refused", "reason", err)
+	l.Metrics.Refusals.WithLabelValues("lineage").Inc()
+	l.Log.Warn("a delegation was refused", "reason", err)
 	return err
 }
 

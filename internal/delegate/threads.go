@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter/remote"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/keylock"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
 )
 
@@ -48,35 +48,20 @@ func conversationOf(r *request, p *parent) conversation {
 // threads keeps conversations apart, and lets one call at a time go on with each.
 type threads struct {
 	store store.Store
-	// busy maps a conversation's key to a channel that closes when its call ends.
-	busy sync.Map
-}
-
-func (t *threads) lock(ctx context.Context, c conversation) (unlock func(), err error) {
-	for mine := make(chan struct{}); ; {
-		holder, taken := t.busy.LoadOrStore(c.key, mine)
-		if !taken {
-			return func() { t.busy.Delete(c.key); close(mine) }, nil
-		}
-		released, _ := holder.(chan struct{})
-		select {
-		case <-released:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
+	log   *slog.Logger
+	locks keylock.Locks
 }
 
 func (t *threads) load(ctx context.Context, c conversation, delegate string) (remote.Thread, error) {
 	if c.parent != nil {
 		return c.parent.recall(delegate), nil
 	}
-	note, err := t.store.Note(ctx, c.key)
+	note, err := t.store.Note(ctx, c.key, store.AnySize)
 	switch missing := errors.Is(err, store.ErrNotFound); {
 	case missing && c.mustExist:
 		return remote.Thread{}, refusal(http.StatusNotFound, "the handle is unknown or has expired; leave it out to start afresh")
 	case err != nil && !missing:
-		slog.Warn("a delegate's conversation was not read", "delegate", delegate, "error", err)
+		t.log.Warn("a delegate's conversation was not read", "delegate", delegate, "error", err)
 		return remote.Thread{}, refusal(http.StatusServiceUnavailable, "the sidecar's store is away; try again shortly")
 	}
 	return remote.ReadThread(note.Value), nil
@@ -92,6 +77,6 @@ func (t *threads) save(ctx context.Context, c conversation, delegate string, thr
 	defer cancel()
 	note := store.Note{Key: c.key, Updated: time.Now().UTC().Truncate(time.Millisecond), Value: thread.JSON()}
 	if err := t.store.Commit(ctx, store.Change{Notes: []store.Note{note}}); err != nil {
-		slog.Warn("a delegate's conversation was not stored", "delegate", delegate, "error", err)
+		t.log.Warn("a delegate's conversation was not stored", "delegate", delegate, "error", err)
 	}
 }

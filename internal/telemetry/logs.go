@@ -7,13 +7,12 @@ import (
 	"golang.org/x/term"
 )
 
-// SetUpLogs sends the default logger to standard error. The format "auto" is text on
-// a terminal and JSON elsewhere.
-func SetUpLogs(level slog.Level, format string) {
+// NewLogger writes to standard error. The format "auto" is text on a terminal and JSON elsewhere.
+func NewLogger(level slog.Level, format string) *slog.Logger {
 	options := &slog.HandlerOptions{Level: level}
 	var handler slog.Handler = slog.NewJSONHandler(os.Stderr, options)
 	if format == "text" || format == "auto" && term.IsTerminal(int(os.Stderr.Fd())) {
 		handler = slog.NewTextHandler(os.Stderr, options)
 	}
-	slog.SetDefault(slog.New(handler))
+	return slog.New(handler)
 }

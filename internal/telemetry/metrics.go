@@ -1,7 +1,7 @@
 package telemetry
 
 import (
-	"errors"
+	"cmp"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -77,14 +77,14 @@ func NewMetrics(registry prometheus.Registerer) (*Metrics, error) {
 	return m, r.err
 }
 
-// registrar makes metrics and gathers the errors, where promauto would panic.
+// registrar makes metrics and keeps the first error, where promauto would panic.
 type registrar struct {
 	registry prometheus.Registerer
 	err      error
 }
 
 func register[C prometheus.Collector](r *registrar, collector C) C {
-	r.err = errors.Join(r.err, r.registry.Register(collector))
+	r.err = cmp.Or(r.err, r.registry.Register(collector))
 	return collector
 }
 

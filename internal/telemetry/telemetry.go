@@ -13,7 +13,8 @@ import (
 type Telemetry struct {
 	Log     *slog.Logger
 	Metrics *Metrics
-	Tracer  trace.Tracer
+	// Tracer, with traces off, makes spans that only carry the caller's trace along.
+	Tracer trace.Tracer
 }
 
 // Discard returns telemetry that goes nowhere, for tests.

@@ -21,17 +21,14 @@ import (
 	"go.opentelemetry.io/otel/trace"
 )
 
-// Tracer makes the sidecar's spans. With traces off, they only carry the caller's trace along.
-var Tracer = otel.Tracer("github.com/a2a-sidecar/a2a-sidecar")
-
 // StartServerSpan continues the trace that a request's headers name.
-func StartServerSpan(ctx context.Context, header http.Header, name string) (context.Context, trace.Span) {
+func (t Telemetry) StartServerSpan(ctx context.Context, header http.Header, name string) (context.Context, trace.Span) {
 	ctx = propagation.TraceContext{}.Extract(ctx, propagation.HeaderCarrier(header))
-	return Tracer.Start(ctx, name, trace.WithSpanKind(trace.SpanKindServer))
+	return t.Tracer.Start(ctx, name, trace.WithSpanKind(trace.SpanKindServer))
 }
 
-// SetUpTraces exports spans if the standard OTEL_* variables ask for it. The returned
-// function flushes them.
+// SetUpTraces has the process's tracer provider export spans, if the standard OTEL_*
+// variables ask for it. The returned function flushes them.
 func SetUpTraces(ctx context.Context, version string) (flush func(), err error) {
 	otel.SetLogger(logr.FromSlogHandler(withoutValues{slog.Default().Handler()}))
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { slog.Warn("traces were not exported", "error", err) }))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"path"
 	"slices"
@@ -15,8 +16,8 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 	"github.com/a2a-sidecar/a2a-sidecar/adapter/builtin"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/auth"
-	"github.com/a2a-sidecar/a2a-sidecar/internal/card"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/config"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/edge/card"
 )
 
 const mountedFile = "a file " + filesRoot + "NAME/KEY, with NAME in " + prefix + "files-configmap or " + prefix + "files-secret"
@@ -104,7 +105,7 @@ func (p *plan) parseSettings() (err error) {
 	if p.config, err = config.Parse(values); err != nil {
 		return err
 	}
-	authenticator, err := auth.New(p.config)
+	authenticator, err := auth.New(p.config, slog.Default())
 	if err == nil {
 		_, err = card.NewBuilder(p.config, authenticator.Schemes)
 	}

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
-	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 )
 
 const (
@@ -21,14 +20,14 @@ const (
 )
 
 // Sweep skips rows that another replica is deleting, and also keeps the scope within its cap.
-func (s *Store) Sweep(ctx context.Context, finished, notes time.Time) error {
+func (s *Store) Sweep(ctx context.Context, cutoffs store.Cutoffs) error {
 	for deleted := sweepBatch; deleted >= sweepBatch; {
 		err := s.queryRow(ctx, []any{&deleted}, `
 			WITH tasks AS (DELETE FROM a2a_tasks WHERE scope = $1 AND id IN (
 				SELECT id FROM a2a_tasks WHERE scope = $1 AND state = ANY($2) AND updated < $3 LIMIT $5 FOR UPDATE SKIP LOCKED) RETURNING 1
 			), notes AS (DELETE FROM a2a_notes WHERE scope = $1 AND key IN (
 				SELECT key FROM a2a_notes WHERE scope = $1 AND updated < $4 LIMIT $5 FOR UPDATE SKIP LOCKED) RETURNING 1)
-			SELECT (SELECT count(*) FROM tasks) + (SELECT count(*) FROM notes)`, store.FinishedStates, finished, notes, sweepBatch)
+			SELECT (SELECT count(*) FROM tasks) + (SELECT count(*) FROM notes)`, store.FinishedStates, cutoffs.Finished, cutoffs.Notes, sweepBatch)
 		if err != nil {
 			return err
 		}
@@ -63,7 +62,6 @@ func (s *Store) keepWithinCap(ctx context.Context) error {
 		more = freed > 0 && size > goal
 	}
 	s.full.Store(size > s.maxBytes)
-	telemetry.StoreBytes.Set(float64(size))
 	return nil
 }
 
@@ -80,6 +78,5 @@ func (s *Store) evict(ctx context.Context, bytes int64) (freed int64, err error)
 		), tasks AS (DELETE FROM a2a_tasks WHERE scope = $1 AND id = ANY(ARRAY(SELECT id FROM oldest)) RETURNING 1
 		), notes AS (DELETE FROM a2a_notes WHERE scope = $1 AND key = ANY(ARRAY(SELECT key FROM oldest)) AND updated <= (SELECT max(updated) FROM oldest))
 		SELECT (SELECT count(*) FROM tasks), coalesce(sum(size), 0) FROM oldest`, store.FinishedStates, bytes, sweepBatch)
-	telemetry.Evictions.Add(float64(evicted))
 	return freed, err
 }

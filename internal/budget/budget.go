@@ -1,0 +1,144 @@
+// Package budget bounds the memory that requests, answers and replies hold at one time.
+//
+// Each call and each turn has a [Share] of one pool. New work that finds no room is
+// refused, and everything else waits. Waiting cannot deadlock, because one share at a
+// time may leave the pool and grow as large as it needs: the overdraft.
+package budget
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
+)
+
+// ErrNoRoom refuses a claim, or a read that has waited in vain.
+var ErrNoRoom = errors.New("too many large requests, answers and reads are under way (A2A_MAX_BYTES_IN_FLIGHT)")
+
+const (
+	// SmallRequest is the size of a claim that may use the headroom.
+	SmallRequest = 32 << 10
+	// Small is the size of a share, or of a step in its growth, that may use the headroom.
+	Small = 128 << 10
+)
+
+// headroom lies above the limit, so that large work cannot crowd out small calls, nor
+// stall the turns that are streaming.
+const headroom = 16 << 20
+
+// Budget is safe for concurrent use. Its lock is the innermost of the server's.
+type Budget struct {
+	limit   int
+	metrics *telemetry.Metrics
+
+	mu        sync.Mutex
+	pool      ledger
+	overdraft *Share
+	// waiters are in order of arrival.
+	waiters []*waiter
+}
+
+type waiter struct {
+	share *Share
+	bytes int
+	since time.Time
+	// accepted is true for a turn, which cannot be refused any more.
+	accepted bool
+	granted  chan struct{}
+}
+
+// New returns a budget whose pool has so many bytes.
+func New(limit int, metrics *telemetry.Metrics) *Budget {
+	return &Budget{limit: limit, metrics: metrics}
+}
+
+// Open returns an empty share, which must be released.
+func (b *Budget) Open(principal string) *Share {
+	return &Share{budget: b, principal: principal, users: 1}
+}
+
+func (b *Budget) fits(s *Share, bytes int) bool {
+	limit := b.limit
+	if s.size+bytes <= Small {
+		limit += headroom
+	} else if bytes <= Small {
+		limit += headroom / 2
+	}
+	return b.pool.fits(s.principal, bytes, limit)
+}
+
+// resize adds to a share, or takes from it, whether or not there is room.
+func (b *Budget) resize(s *Share, bytes int) {
+	s.size += bytes
+	b.metrics.BytesInFlight.Add(float64(bytes))
+	if s != b.overdraft {
+		b.pool.add(s.principal, bytes)
+	}
+}
+
+func (b *Budget) wait(ctx context.Context, s *Share, bytes int, accepted bool) error {
+	b.mu.Lock()
+	if bytes == 0 || s == b.overdraft || b.fits(s, bytes) {
+		b.resize(s, bytes)
+		b.mu.Unlock()
+		return nil
+	}
+	w := &waiter{share: s, bytes: bytes, since: time.Now(), accepted: accepted, granted: make(chan struct{})}
+	b.waiters = append(b.waiters, w)
+	if b.overdraft == nil {
+		b.grant()
+	}
+	b.mu.Unlock()
+
+	select {
+	case <-w.granted:
+		return nil
+	case <-ctx.Done():
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	place := slices.Index(b.waiters, w)
+	if place < 0 {
+		return nil // Granted at the last moment.
+	}
+	b.waiters = slices.Delete(b.waiters, place, place+1)
+	return context.Cause(ctx)
+}
+
+// grant serves the waiters that there is room for. A free overdraft goes to the first
+// waiter of the principal that holds the least.
+func (b *Budget) grant() {
+	if s := b.overdraft; s != nil && (s.size == 0 || b.pool.fits(s.principal, s.size, b.limit)) {
+		b.overdraft = nil
+		b.pool.add(s.principal, s.size)
+	}
+	b.grantThoseThatFit()
+	if b.overdraft != nil || len(b.waiters) == 0 {
+		return
+	}
+	next := slices.MinFunc(b.waiters, func(x, y *waiter) int { return b.pool.held[x.share.principal] - b.pool.held[y.share.principal] })
+	b.overdraft = next.share
+	b.pool.add(next.share.principal, -next.share.size)
+	b.grantThoseThatFit()
+}
+
+func (b *Budget) grantThoseThatFit() {
+	b.waiters = slices.DeleteFunc(b.waiters, func(w *waiter) bool {
+		if w.share != b.overdraft && !b.fits(w.share, w.bytes) {
+			return false
+		}
+		b.resize(w.share, w.bytes)
+		close(w.granted)
+		return true
+	})
+}
+
+func (b *Budget) heldBy(principal string) int {
+	if b.overdraft != nil && b.overdraft.principal == principal {
+		return b.pool.held[principal] + b.overdraft.size
+	}
+	return b.pool.held[principal]
+}

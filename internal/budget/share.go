@@ -1,0 +1,109 @@
+package budget
+
+import (
+	"context"
+	"time"
+)
+
+// readLimit is how long a read waits for room before it is refused.
+const readLimit = 15 * time.Second
+
+// Share is the part of the budget that one call or turn holds.
+type Share struct {
+	budget    *Budget
+	principal string
+
+	// The budget's lock guards these.
+	size, users int
+}
+
+// Sibling returns a new share of the same principal, for something with a shorter life.
+func (s *Share) Sibling() *Share { return s.budget.Open(s.principal) }
+
+// Claim adds room for new work, or gives [ErrNoRoom] at once. It never takes the
+// overdraft, which a turn in a queue would keep from the turns ahead of it. Work that is
+// too large for the pool counts as two thirds of it, so that it can pass alone.
+func (s *Share) Claim(bytes int) error {
+	b := s.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	limit := b.limit + headroom
+	if bytes > SmallRequest {
+		limit, bytes = b.limit, max(min(bytes, b.limit*2/3-s.size), 0)
+	}
+	if !b.pool.fits(s.principal, bytes, limit) {
+		return ErrNoRoom
+	}
+	b.resize(s, bytes)
+	return nil
+}
+
+// Await adds room for a read. It waits for a while, and then gives [ErrNoRoom].
+func (s *Share) Await(ctx context.Context, bytes int) error {
+	if s.TryGrow(bytes) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, readLimit, ErrNoRoom)
+	defer cancel()
+	return s.budget.wait(ctx, s, bytes, false)
+}
+
+// Grow adds room for accepted work. It fails only when the context ends.
+func (s *Share) Grow(ctx context.Context, bytes int) error {
+	return s.budget.wait(ctx, s, bytes, true)
+}
+
+// TryGrow adds room if the pool has it now.
+func (s *Share) TryGrow(bytes int) bool {
+	b := s.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	fits := b.fits(s, bytes)
+	if fits {
+		b.resize(s, bytes)
+	}
+	return fits
+}
+
+// Shrink gives back room that is no longer used.
+func (s *Share) Shrink(bytes int) {
+	b := s.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.resize(s, -min(bytes, s.size))
+	b.grant()
+}
+
+// Size returns the bytes that the share holds.
+func (s *Share) Size() int {
+	s.budget.mu.Lock()
+	defer s.budget.mu.Unlock()
+	return s.size
+}
+
+// Retain keeps the share until one more Release.
+func (s *Share) Retain() *Share {
+	s.budget.mu.Lock()
+	defer s.budget.mu.Unlock()
+	s.users++
+	return s
+}
+
+// Release gives the whole share back once its last user has called it.
+func (s *Share) Release() {
+	b := s.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	s.users--
+	if s.users == 0 {
+		b.resize(s, -s.size)
+		b.grant()
+	}
+}
+
+// Force adds room for something that is in memory already, even past the limit.
+func (s *Share) Force(bytes int) {
+	s.budget.mu.Lock()
+	defer s.budget.mu.Unlock()
+	s.budget.resize(s, bytes)
+}

@@ -1,0 +1,174 @@
+package link
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"math"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/budget"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/engine"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/httpio"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
+)
+
+// Server answers peers. They have proved that they hold the secret, so what they say of a principal is believed.
+type Server struct {
+	telemetry.Telemetry
+	Admission *call.Admission
+	// WriteLimit is how long a peer, and so its caller, may take over one write.
+	WriteLimit time.Duration
+
+	mux http.ServeMux
+}
+
+// HTTP returns the server for the peer listener, to be run with ServeTLS.
+func (s *Server) HTTP(config *tls.Config) *http.Server {
+	return &http.Server{
+		Handler: &s.mux, TLSConfig: config.Clone(), HTTP2: http2Config(), ReadHeaderTimeout: 5 * ProbeTimeout,
+		ErrorLog: slog.NewLogLogger(s.Log.Handler(), slog.LevelDebug),
+	}
+}
+
+// Answer has the server answer the question.
+func (q Question[Request, Answer]) Answer(s *Server, answer func(context.Context, Request) (Answer, error)) {
+	s.mux.HandleFunc("POST "+string(q), func(w http.ResponseWriter, r *http.Request) {
+		memory := s.Admission.Budget.Open("")
+		defer memory.Release()
+		var request Request
+		if err := readQuestion(r, memory, &request); err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		result, err := answer(r.Context(), request)
+		line, _ := wire.Marshal(frame[Answer]{Result: result})
+		if err != nil {
+			line = s.errorLine(err)
+		}
+		_, _ = w.Write(append(line, '\n')) // The peer sees a line that is cut short.
+	})
+}
+
+// readQuestion waits for memory only for a handover's parcel, so that a busy replica does not look dead.
+func readQuestion[Request any](r *http.Request, memory *budget.Share, into *Request) error {
+	if r.ContentLength > budget.Small {
+		if err := memory.Grow(r.Context(), int(r.ContentLength)*replyWeight); err != nil {
+			return err
+		}
+	}
+	body := make([]byte, max(r.ContentLength, 0))
+	if _, err := io.ReadFull(r.Body, body); err != nil {
+		return err
+	}
+	return wire.Unmarshal(body, into)
+}
+
+func (s *Server) errorLine(err error) []byte {
+	refusal := call.Classify(err, s.Telemetry)
+	line, _ := wire.Marshal(frame[struct{}]{
+		Reason: refusal.Reason, Message: refusal.Message, RetryAfterSeconds: refusal.RetryAfterSeconds(), Draining: errors.Is(err, engine.ErrDraining),
+	})
+	return line
+}
+
+// Serve has the server pass forwarded calls to a service, which must not forward them again.
+func (s *Server) Serve(service call.Service) {
+	handle(s, "Submit", streaming(service.Submit))
+	handle(s, "Watch", streaming(service.Watch))
+	handle(s, "Get", replying(service.Get))
+	handle(s, "List", replying(service.List))
+	handle(s, "Cancel", replying(service.Cancel))
+	handle(s, "Webhooks", replying(service.Webhooks))
+}
+
+// method serves one forwarded call, and sends its results.
+type method[Request any] func(ctx context.Context, sent forwarded[Request], out *httpio.Writer) error
+
+func handle[Request any](s *Server, name string, serve method[Request]) {
+	s.mux.HandleFunc("POST "+callPath+name, func(w http.ResponseWriter, r *http.Request) {
+		ctx, span := s.StartServerSpan(r.Context(), r.Header, name)
+		defer span.End()
+		principal, _ := url.QueryUnescape(r.Header.Get(principalHeader))
+		memory, done, err := s.Admission.Admit(principal)
+		defer done()
+		out := httpio.NewWriter(w, s.WriteLimit, memory)
+
+		var sent forwarded[Request]
+		if err == nil {
+			err = readCall(r, memory, &sent)
+		}
+		if err == nil {
+			sent.Caller.Memory = memory
+			err = serve(ctx, sent, out)
+		}
+		if err != nil {
+			_ = out.Write(s.errorLine(err), []byte("\n")) // Close has the error.
+		}
+		if out.Close() != nil {
+			panic(http.ErrAbortHandler) // A clean end would pass for the whole response.
+		}
+	})
+}
+
+func readCall[Request any](r *http.Request, memory *budget.Share, into *forwarded[Request]) error {
+	body, err := httpio.ReadAll(r.Body, r.ContentLength, math.MaxInt32, memory)
+	if err != nil {
+		return err
+	}
+	return wire.Unmarshal(body, into)
+}
+
+func replying[Request, Result any](serve func(context.Context, call.Caller, Request) (call.Reply[Result], error)) method[Request] {
+	return func(ctx context.Context, sent forwarded[Request], out *httpio.Writer) error {
+		reply, err := serve(ctx, sent.Caller, sent.Request)
+		if err != nil {
+			return err
+		}
+		line, err := wire.Marshal(frame[Result]{Result: reply.Value})
+		if err == nil {
+			_ = out.Write(framed(line)...) // Close has the error.
+		}
+		return err
+	}
+}
+
+func streaming[Request any](serve func(context.Context, call.Caller, Request) call.Events) method[Request] {
+	return func(ctx context.Context, sent forwarded[Request], out *httpio.Writer) error {
+		memory := sent.Caller.Memory
+		for event, err := range serve(ctx, sent.Caller, sent.Request) {
+			if err != nil {
+				return err
+			}
+			encode := func() ([]byte, error) {
+				return wire.Marshal(frame[a2a.StreamResponse]{Result: a2a.StreamResponse{Event: event.Value}, Generation: event.Generation})
+			}
+			var unsent error
+			err = event.Encoded(ctx, memory, "link", encode, func(line []byte) error {
+				unsent = out.Send(framed(line)...)
+				return nil
+			})
+			if err != nil || unsent != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// framed announces a long line, so that its reader can first reserve the memory.
+func framed(line []byte) [][]byte {
+	if len(line) <= budget.SmallRequest {
+		return [][]byte{line, []byte("\n")}
+	}
+	return [][]byte{fmt.Appendf(nil, "{\"length\":%d}\n", len(line)+1), line, []byte("\n")}
+}

@@ -1,0 +1,251 @@
+package mesh
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/cluster/link"
+)
+
+// RefreshInterval is how often discovery is read.
+const RefreshInterval = time.Second
+
+// Peer is an address in discovery. Its status is the last that it gave, if it ever did.
+type Peer struct {
+	Status
+	Address string
+	// Failure is why the last probe failed.
+	Failure error
+}
+
+// stalled peers are not waited for again until a probe finds them well.
+func (p Peer) stalled() bool { return TimedOut(p.Failure) }
+
+// TimedOut reports whether a peer was silent, as opposed to refusing.
+func TimedOut(err error) bool {
+	timeout, ok := errors.AsType[net.Error](err)
+	return ok && timeout.Timeout()
+}
+
+// View is one look at discovery. It is never changed.
+type View struct {
+	Others []Peer
+	// Blind is true while DNS has never answered for some name, not even with "no such host".
+	Blind bool
+
+	began time.Time
+	// lookups has one element for each of the options' Peers.
+	lookups []lookup
+	self    *Peer
+}
+
+// lookup is what an entry of discovery resolves to.
+type lookup struct {
+	addresses        []string
+	answered, failed bool
+}
+
+// Roster watches discovery, and tells peers this replica's status.
+type Roster struct {
+	*Options
+	// StoredNodes returns the node ids of the tasks that only this replica has. Set it before Start.
+	StoredNodes func() ([]string, error)
+	client      *link.Client
+	instance    string
+
+	view       atomic.Pointer[View]
+	refreshing sync.Mutex
+	lastAsked  atomic.Pointer[time.Time]
+	// joined is set once every peer knows this replica.
+	joined, left atomic.Bool
+
+	alive    context.Context
+	stop     context.CancelFunc
+	watching sync.WaitGroup
+}
+
+func newRoster(options *Options, client *link.Client, server *link.Server) *Roster {
+	r := &Roster{Options: options, client: client, instance: uuid.NewString(), StoredNodes: func() ([]string, error) { return nil, nil }}
+	r.alive, r.stop = context.WithCancel(context.Background())
+	statusQuestion.Answer(server, r.status)
+	refreshQuestion.Answer(server, func(context.Context, struct{}) (struct{}, error) {
+		r.Refresh()
+		return struct{}{}, nil
+	})
+	return r
+}
+
+func (r *Roster) start() { r.watching.Go(r.watch) }
+
+func (r *Roster) close() {
+	r.stop()
+	r.watching.Wait()
+}
+
+func (r *Roster) watch() {
+	for announced := Readiness(-1); ; {
+		if now := r.Self().Readiness; now != announced {
+			announced = now
+			r.announce(r.alive)
+		}
+		r.Refresh()
+		select {
+		case <-time.After(RefreshInterval):
+		case <-r.alive.Done():
+			return
+		}
+	}
+}
+
+// Current waits for the first look at discovery, and for no later one.
+func (r *Roster) Current() *View {
+	if seen := r.view.Load(); seen != nil {
+		return seen
+	}
+	return r.Refresh()
+}
+
+// Refresh returns a view that is no older than the call.
+func (r *Roster) Refresh() *View {
+	asked := time.Now()
+	r.refreshing.Lock()
+	defer r.refreshing.Unlock()
+	old := r.view.Load()
+	if old == nil {
+		old = &View{lookups: make([]lookup, len(r.Peers))}
+	} else if old.began.After(asked) || r.alive.Err() != nil {
+		return old
+	}
+
+	next := &View{began: time.Now(), lookups: slices.Clone(old.lookups)}
+	var resolving sync.WaitGroup
+	for i, entry := range r.Peers {
+		resolving.Go(func() { next.lookups[i] = r.resolve(entry, old.lookups[i]) })
+	}
+	resolving.Wait()
+	var addresses []string
+	for _, found := range next.lookups {
+		addresses = append(addresses, found.addresses...)
+		next.Blind = next.Blind || !found.answered
+	}
+	slices.Sort(addresses)
+	for _, p := range Each(slices.Compact(addresses), func(address string) Peer { return r.probe(old.at(address)) }) {
+		sameProcess := func(other Peer) bool { return p.Instance != "" && other.Instance == p.Instance }
+		if p.Instance == r.instance {
+			next.self = &p
+		} else if !slices.ContainsFunc(next.Others, sameProcess) {
+			next.Others = append(next.Others, p)
+		}
+	}
+	learnOfUnmet(next.Others)
+	r.view.Store(next)
+	r.noteJoined(next)
+	return next
+}
+
+// at returns what the view knows of an address.
+func (v *View) at(address string) Peer {
+	if place := slices.IndexFunc(v.Others, func(known Peer) bool { return known.Address == address }); place >= 0 {
+		return v.Others[place]
+	}
+	if v.self != nil && v.self.Address == address {
+		return *v.self
+	}
+	return Peer{Address: address}
+}
+
+// resolve keeps a name's last addresses while DNS fails: an outage is not a departure.
+func (r *Roster) resolve(entry string, last lookup) lookup {
+	ctx, cancel := context.WithTimeout(r.alive, link.ProbeTimeout)
+	defer cancel()
+	host, port, _ := net.SplitHostPort(entry)
+	hosts, err := r.LookupHost(ctx, host)
+	if err != nil && !last.failed && r.alive.Err() == nil {
+		r.Log.Warn("a name in A2A_PEERS does not resolve", "error", err)
+	}
+	if dns, ok := errors.AsType[*net.DNSError](err); err != nil && (!ok || !dns.IsNotFound) {
+		return lookup{addresses: last.addresses, answered: last.answered, failed: true}
+	}
+	found := lookup{answered: true, failed: err != nil}
+	for _, host := range hosts {
+		found.addresses = append(found.addresses, net.JoinHostPort(host, port))
+	}
+	return found
+}
+
+func (r *Roster) probe(p Peer) Peer {
+	limit := link.ProbeTimeout
+	if p.stalled() || p.hasLeft() {
+		limit /= 4 // Calls that miss wait for a refresh, so one dead peer must not make it slow.
+	}
+	found, err := statusQuestion.Ask(r.alive, r.client, p.Address, limit, asker{r.instance, r.Self().Readiness})
+	_, hasOtherSecret := errors.AsType[*tls.CertificateVerificationError](err)
+	isNews := err != nil && r.alive.Err() == nil && (p.Failure == nil || native.NeverLeft(p.Failure) != native.NeverLeft(err))
+	switch {
+	case isNews && hasOtherSecret:
+		r.Log.Error("a peer has another A2A_PEER_SECRET, or is not a sidecar's peer listener", "address", p.Address)
+	case isNews && !p.hasLeft():
+		r.Log.Warn("a peer is out of reach", "address", p.Address, "node", p.Node, "error", err)
+	case err == nil && found.Instance != p.Instance && found.Instance != r.instance && found.Node == r.Node:
+		r.Log.Error("a peer has this replica's node id; give each its own A2A_NODE_ID and store file", "address", p.Address, "node", found.Node)
+	}
+	p.Failure = err
+	if err == nil {
+		p.Status = found
+	}
+	return p
+}
+
+// learnOfUnmet takes from other peers the node ids of one that went silent before this replica met it.
+func learnOfUnmet(peers []Peer) {
+	for i, silent := range peers {
+		for _, other := range peers {
+			if nodes := other.NodesAt[silent.Address]; silent.Instance == "" && other.Failure == nil && len(nodes) > 0 {
+				peers[i].Nodes = nodes
+			}
+		}
+	}
+}
+
+// noteJoined lets this replica take conversations once all the others can find them here.
+func (r *Roster) noteJoined(seen *View) {
+	reachable, known := 0, true
+	for _, p := range seen.Others {
+		if p.Failure == nil {
+			reachable++
+			known = known && (p.hasLeft() || slices.Contains(p.Knows, r.instance))
+		}
+	}
+	if known && (seen.self != nil || reachable > 0) && !r.joined.Swap(true) {
+		r.Log.Info("joined the replicas", "peers", reachable)
+	}
+	r.Metrics.Peers.WithLabelValues("reachable").Set(float64(reachable))
+	r.Metrics.Peers.WithLabelValues("unreachable").Set(float64(len(seen.Others) - reachable))
+}
+
+// Endpoint returns the IP address and A2A port of the reachable replica that answers
+// for a node id, or "" if discovery has none.
+func (r *Roster) Endpoint(nodeID string) string {
+	seen := r.Current()
+	replicas := slices.Clone(seen.Others)
+	if seen.self != nil {
+		replicas = append(replicas, *seen.self)
+	}
+	endpoint := ""
+	for _, p := range replicas {
+		if p.Failure == nil && p.AnswersFor(nodeID) && (endpoint == "" || p.Node == nodeID) {
+			host, _, _ := net.SplitHostPort(p.Address)
+			endpoint = net.JoinHostPort(host, p.Port)
+		}
+	}
+	return endpoint
+}

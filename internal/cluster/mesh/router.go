@@ -1,0 +1,127 @@
+package mesh
+
+import (
+	"context"
+	"errors"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/cluster/link"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/engine"
+)
+
+// attempts bounds how often a call is located anew because its holder has just let go.
+const attempts = 3
+
+// Locator is a topology's rules for where a call belongs. Its claims are never nil without an error.
+type Locator interface {
+	// Task returns the replica that serves a task.
+	Task(ctx context.Context, caller call.Caller, id a2a.TaskID) (*Claim, error)
+	// Turn returns the replica that should take a message.
+	Turn(ctx context.Context, caller call.Caller, s *call.Submission) (*Claim, error)
+}
+
+// Router is a [call.Service] that serves each call where its locator says. It lists only
+// what the local service has.
+type Router struct {
+	mesh    *Mesh
+	locator Locator
+	local   call.Service
+}
+
+// NewRouter also has the local service answer the calls that peers forward.
+func NewRouter(m *Mesh, locator Locator, local call.Service) *Router {
+	m.Server.Serve(local)
+	return &Router{mesh: m, locator: locator, local: local}
+}
+
+func (r *Router) Submit(ctx context.Context, caller call.Caller, s *call.Submission) call.Events {
+	locate := func() (*Claim, error) { return r.locator.Turn(ctx, caller, s) }
+	return r.stream(locate, func(holder *Claim) call.Events { return r.serviceOf(holder).Submit(ctx, caller, s) })
+}
+
+func (r *Router) Watch(ctx context.Context, caller call.Caller, id a2a.TaskID) call.Events {
+	return func(yield func(*call.Event, error) bool) {
+		// A subscription to a paused task has no end that a shutdown could wait for.
+		forwarding, cancel := context.WithCancelCause(ctx)
+		defer cancel(nil)
+		defer context.AfterFunc(r.mesh.Roster.alive, func() { cancel(engine.ErrClosed) })()
+		locate := func() (*Claim, error) { return r.locator.Task(ctx, caller, id) }
+		r.stream(locate, func(holder *Claim) call.Events {
+			if holder.From == nil {
+				return r.local.Watch(ctx, caller, id)
+			}
+			return r.mesh.Remote(holder.From).Watch(forwarding, caller, id)
+		})(yield)
+	}
+}
+
+func (r *Router) Get(ctx context.Context, caller call.Caller, id a2a.TaskID) (call.Reply[*a2a.Task], error) {
+	// Only a read may be repeated after the link broke in the middle.
+	mayRepeat := func(holder *Claim, err error) bool {
+		return hasLetGo(holder, err) || holder.Task && errors.Is(err, link.ErrHolderAway)
+	}
+	return route(ctx, r, caller, id, mayRepeat, func(s call.Service) (call.Reply[*a2a.Task], error) { return s.Get(ctx, caller, id) })
+}
+
+func (r *Router) List(ctx context.Context, caller call.Caller, request *a2a.ListTasksRequest) (call.Reply[*a2a.ListTasksResponse], error) {
+	return r.local.List(ctx, caller, request)
+}
+
+func (r *Router) Cancel(ctx context.Context, caller call.Caller, id a2a.TaskID) (call.Reply[*a2a.Task], error) {
+	return route(ctx, r, caller, id, hasLetGo, func(s call.Service) (call.Reply[*a2a.Task], error) { return s.Cancel(ctx, caller, id) })
+}
+
+func (r *Router) Webhooks(ctx context.Context, caller call.Caller, change call.WebhookChange) (call.Reply[[]*a2a.PushConfig], error) {
+	return route(ctx, r, caller, change.Task, hasLetGo, func(s call.Service) (call.Reply[[]*a2a.PushConfig], error) {
+		return s.Webhooks(ctx, caller, change)
+	})
+}
+
+func (r *Router) serviceOf(holder *Claim) call.Service {
+	if holder.From == nil {
+		return r.local
+	}
+	return r.mesh.Remote(holder.From)
+}
+
+// route serves a call on a task's holder, and looks for that again while the error allows it.
+func route[T any](ctx context.Context, r *Router, caller call.Caller, id a2a.TaskID, mayRepeat func(*Claim, error) bool, serve func(call.Service) (call.Reply[T], error)) (call.Reply[T], error) {
+	for attempt := 1; ; attempt++ {
+		holder, err := r.locator.Task(ctx, caller, id)
+		if err != nil {
+			return call.Reply[T]{}, err
+		}
+		reply, err := serve(r.serviceOf(holder))
+		if attempt == attempts || !mayRepeat(holder, err) {
+			return reply, err
+		}
+	}
+}
+
+// stream is [route] for a call that yields events.
+func (r *Router) stream(locate func() (*Claim, error), serve func(*Claim) call.Events) call.Events {
+	return func(yield func(*call.Event, error) bool) {
+		for attempt, again := 1, true; again; attempt++ {
+			holder, err := locate()
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			again = false
+			for event, err := range serve(holder) {
+				again = attempt < attempts && hasLetGo(holder, err)
+				if again || !yield(event, err) {
+					break
+				}
+			}
+		}
+	}
+}
+
+// hasLetGo reports whether an error proves that the replica did nothing, so that the call may be made elsewhere.
+func hasLetGo(holder *Claim, err error) bool {
+	return errors.Is(err, engine.ErrDraining) || native.NeverLeft(err) || holder.Task && errors.Is(err, a2a.ErrTaskNotFound)
+}

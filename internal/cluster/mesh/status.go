@@ -1,0 +1,125 @@
+package mesh
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"slices"
+	"time"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/cluster/link"
+)
+
+// Readiness is how well a replica can take on something new. The readiest get all of it.
+type Readiness int
+
+const (
+	Draining Readiness = iota
+	AgentAway
+	// Joining replicas work, but some peer would not find a conversation on them.
+	Joining
+	Ready
+)
+
+// Candidate is a replica that something could be placed on.
+type Candidate struct {
+	Node      string    `json:"node"`
+	Readiness Readiness `json:"fitness"`
+}
+
+// Rank is negative if, for the key, a comes before b. This is rendezvous hashing among
+// the readiest, so that replicas which place the same thing at once agree.
+func Rank(key string, a, b Candidate) int {
+	aScore, bScore := sha256.Sum256([]byte(key+a.Node)), sha256.Sum256([]byte(key+b.Node))
+	return cmp.Or(cmp.Compare(b.Readiness, a.Readiness), bytes.Compare(bScore[:], aScore[:]))
+}
+
+// Status is what a replica says about itself.
+type Status struct {
+	Candidate
+	// Instance differs for each process, and so lets a replica find itself in discovery.
+	Instance string `json:"instance"`
+	// Port is that of the replica's A2A listener.
+	Port string `json:"port"`
+	// Nodes are the ids that the replica answers for: its own, and those whose tasks it
+	// has adopted. There are none once it has left.
+	Nodes []string `json:"holds"`
+	// Knows lists the instances in its view, and NodesAt what each address there answers for.
+	Knows   []string            `json:"knows"`
+	NodesAt map[string][]string `json:"heldAt,omitempty"`
+}
+
+// AnswersFor reports whether the replica answers for any of the node ids.
+func (s Status) AnswersFor(nodes ...string) bool {
+	return slices.ContainsFunc(nodes, func(id string) bool { return slices.Contains(s.Nodes, id) })
+}
+
+// hasLeft is true of a replica that is asked nothing more: DNS lists a Pod for a while after its address has gone dead.
+func (s Status) hasLeft() bool { return s.Instance != "" && len(s.Nodes) == 0 }
+
+// asker is the replica that asks for a status.
+type asker struct {
+	Instance  string    `json:"instance"`
+	Readiness Readiness `json:"fitness"`
+}
+
+const (
+	statusQuestion link.Question[asker, Status] = "/status"
+	// refreshQuestion has a peer look at discovery now, rather than within a second.
+	refreshQuestion link.Question[struct{}, struct{}] = "/refresh"
+)
+
+// Self returns this replica as a candidate.
+func (r *Roster) Self() Candidate {
+	self := Candidate{Node: r.Node, Readiness: Ready}
+	switch {
+	case r.Engine.Draining():
+		self.Readiness = Draining
+	case !r.AgentReady():
+		self.Readiness = AgentAway
+	case !r.joined.Load():
+		self.Readiness = Joining
+	}
+	return self
+}
+
+func (r *Roster) status(_ context.Context, from asker) (own Status, err error) {
+	if from.Instance != r.instance && from.Readiness != Draining {
+		r.lastAsked.Store(new(time.Now()))
+	}
+	own = Status{Candidate: r.Self(), Instance: r.instance, Port: r.Port, NodesAt: map[string][]string{}}
+	if seen := r.view.Load(); seen != nil {
+		for _, p := range seen.Others {
+			own.Knows = append(own.Knows, p.Instance)
+			own.NodesAt[p.Address] = p.Nodes
+		}
+	}
+	own.Nodes, err = r.StoredNodes()
+	if !r.left.Load() {
+		own.Nodes = append(own.Nodes, own.Node)
+	}
+	return own, err
+}
+
+// Leave tells the peers that this replica holds nothing any more.
+func (r *Roster) Leave(ctx context.Context) {
+	r.left.Store(true)
+	r.announce(ctx)
+}
+
+// IsBeingAsked reports whether a replica that is not draining has just asked for this one's
+// status. A new replica finds the old ones before their DNS caches show it.
+func (r *Roster) IsBeingAsked() bool {
+	last := r.lastAsked.Load()
+	return last != nil && time.Since(*last) <= 2*RefreshInterval
+}
+
+func (r *Roster) announce(ctx context.Context) {
+	Each(r.Current().Others, func(p Peer) (err error) {
+		if p.Failure == nil && !p.hasLeft() {
+			_, err = refreshQuestion.Ask(ctx, r.client, p.Address, link.ProbeTimeout, struct{}{})
+		}
+		return err
+	})
+}

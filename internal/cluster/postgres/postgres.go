@@ -1,0 +1,131 @@
+// Package postgres is the topology of replicas that share a database and have peers. Any
+// of them can serve any task, so peers only keep a conversation with the agent that remembers it.
+package postgres
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/cluster"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/cluster/mesh"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/conversation"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
+)
+
+type topology struct {
+	*mesh.Router
+	mesh *mesh.Mesh
+}
+
+// Join builds the topology on a mesh that has not started yet.
+func Join(m *mesh.Mesh, shared store.Store) cluster.Cluster {
+	l := &locator{mesh: m, store: shared}
+	l.survey = mesh.NewSurvey(m, l.holds)
+	return topology{Router: mesh.NewRouter(m, l, m.Engine), mesh: m}
+}
+
+func (t topology) Leave(patience context.Context) {
+	t.mesh.Roster.Leave(context.WithoutCancel(patience))
+}
+
+func (t topology) Close() { t.mesh.Close() }
+
+// locator never waits for a silent replica's return, since anyone may take over.
+type locator struct {
+	mesh   *mesh.Mesh
+	store  store.Store
+	survey *mesh.Survey
+}
+
+func (l *locator) Task(ctx context.Context, caller call.Caller, id a2a.TaskID) (*mesh.Claim, error) {
+	return l.find(ctx, caller, id, func(claims mesh.Claims) *mesh.Claim { return &claims[0] }), nil
+}
+
+// find returns a task's holder or, if it has none, the replica that fallback picks.
+func (l *locator) find(ctx context.Context, caller call.Caller, id a2a.TaskID, fallback func(mesh.Claims) *mesh.Claim) *mesh.Claim {
+	subject := mesh.Subject{Principal: caller.Principal, Task: id}
+	if holder := l.survey.AskLikely(ctx, subject, caller.Hint); holder != nil {
+		return holder
+	}
+	claims := l.survey.AskAll(ctx, subject, l.mesh.Roster.Current())
+	if holder := claims.Holder(); holder != nil {
+		return holder
+	}
+	return fallback(claims)
+}
+
+func (l *locator) Turn(ctx context.Context, caller call.Caller, s *call.Submission) (*mesh.Claim, error) {
+	subject := mesh.SubjectOf(caller.Principal, s)
+	if id := subject.Task; id != "" {
+		return l.find(ctx, caller, id, func(claims mesh.Claims) *mesh.Claim { return claims.Place(string(id)) }), nil
+	}
+	key, seen := subject.PlacementKey(), l.mesh.Roster.Current()
+	if key == "" && l.mesh.Roster.Self().Readiness == mesh.Ready {
+		return &mesh.Claim{}, nil
+	}
+	claims := l.survey.AskAll(ctx, subject, seen)
+	switch holder := claims.Holder(); {
+	case holder != nil && holder.Task:
+		return holder, nil
+	case claims[0].Err != nil:
+		return nil, claims[0].Err
+	case holder != nil:
+		return holder, nil
+	case seen.Blind && subject.Session != "":
+		return nil, mesh.ErrNoPeers
+	default:
+		return claims.Place(key), claims.CheckNoneIsSlow()
+	}
+}
+
+func (l *locator) holds(ctx context.Context, subject mesh.Subject) (holding mesh.Holding, err error) {
+	id := subject.Task
+	if subject.Message != "" {
+		id, err = l.store.Receipt(ctx, subject.Message)
+	}
+	if err == nil && id != "" {
+		holding.Task, err = l.serves(ctx, subject.Principal, id)
+	}
+	if errors.Is(err, store.ErrNotFound) || errors.Is(err, a2a.ErrTaskNotFound) {
+		err = nil
+	}
+	if err == nil && subject.Session != "" {
+		holding.LastTurn, err = l.lastTurn(ctx, subject.Conversation())
+	}
+	// A receipt may be too old to count, and the message then belongs with its conversation.
+	if subject.Message != "" && subject.Session != "" && !l.mesh.Engine.Running(subject.Principal, id) {
+		holding.Task = false
+	}
+	return holding, err
+}
+
+// serves is true on any replica for a finished task. The others belong with their turn or their conversation.
+func (l *locator) serves(ctx context.Context, principal string, id a2a.TaskID) (bool, error) {
+	if l.mesh.Engine.Running(principal, id) {
+		return true, nil
+	}
+	header, err := l.store.Task(ctx, id, 0)
+	if err != nil || header.Principal != principal || !task.IsPaused(header.State) {
+		return err == nil && header.Principal == principal && header.State.Terminal(), err
+	}
+	c, err := l.mesh.Engine.ConversationOf(ctx, principal, id)
+	if err != nil {
+		return false, err
+	}
+	last, err := l.lastTurn(ctx, c)
+	return !last.IsZero(), err
+}
+
+// lastTurn is zero unless the conversation should stay here.
+func (l *locator) lastTurn(ctx context.Context, c conversation.Conversation) (time.Time, error) {
+	holder, err := c.Holder(ctx, l.store)
+	if holder.Node != l.mesh.Node || l.mesh.Engine.Draining() && !l.mesh.Engine.Busy(c) {
+		return time.Time{}, err
+	}
+	return holder.LastTurn, err
+}

@@ -1,0 +1,61 @@
+// Package conversation keeps what outlives a task: what a conversation remembers, and
+// which replica holds it. Both are notes in the store.
+package conversation
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
+)
+
+// DefaultTenant is the tenant of a message that names none.
+const DefaultTenant = "default"
+
+// Conversation is one principal's turns under one tenant and contextId.
+type Conversation struct {
+	Principal string
+	// Session is the conversation's name in the agent and in the store.
+	Session string
+}
+
+// Of derives a session that keeps callers apart in the agent, whatever ids they choose.
+// Changing it would cut every conversation off from the agent's memory of it.
+func Of(principal, tenant, contextID string) Conversation {
+	name := fmt.Appendf(nil, "a2a-sidecar:%d:%s:%d:%s:%s", len(principal), principal, len(tenant), tenant, contextID)
+	return Conversation{Principal: principal, Session: uuid.NewHash(sha256.New(), uuid.NameSpaceURL, name, 5).String()}
+}
+
+func (c Conversation) holderKey() string { return "holder/" + c.Session }
+func (c Conversation) memoryKey() string { return "memory/" + c.Session }
+
+// NoteKeys returns the keys of all the conversation's notes.
+func (c Conversation) NoteKeys() []string { return []string{c.holderKey(), c.memoryKey()} }
+
+// Holder is the replica that ran a conversation's last turn. It is zero if none is known.
+type Holder struct {
+	Node     string
+	LastTurn time.Time
+}
+
+// HeldBy returns the note that says that a node is running a turn of the conversation.
+func (c Conversation) HeldBy(node string, at time.Time) store.Note {
+	return store.Note{Key: c.holderKey(), Principal: c.Principal, Updated: noteTime(at), Value: []byte(node)}
+}
+
+// Holder reads the note that [Conversation.HeldBy] made.
+func (c Conversation) Holder(ctx context.Context, notes store.Store) (Holder, error) {
+	note, err := notes.Note(ctx, c.holderKey(), store.AnySize)
+	if errors.Is(err, store.ErrNotFound) {
+		return Holder{}, nil
+	}
+	return Holder{Node: string(note.Value), LastTurn: note.Updated}, err
+}
+
+// noteTime is as exact as every store is.
+func noteTime(at time.Time) time.Time { return at.UTC().Truncate(time.Millisecond) }

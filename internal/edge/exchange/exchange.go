@@ -1,0 +1,171 @@
+// Package exchange is what all bindings do with a call: admit it, read it, run its method
+// and answer it. A binding only says how requests and replies are framed.
+package exchange
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/config"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/edge/card"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/edge/dialect"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/edge/gate"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/edge/kagent"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/httpio"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/node"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/push"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
+)
+
+// Server is what exchanges share.
+type Server struct {
+	telemetry.Telemetry
+	Config  *config.Config
+	Node    string
+	Gate    *gate.Gate
+	Service call.Service
+	Card    *card.Handler
+	Push    *push.Sender
+}
+
+// Framing is how a binding writes a reply.
+type Framing interface {
+	// Name labels the binding in metrics.
+	Name() string
+	// Result writes an encoded result, or one event of a stream.
+	Result(x *Exchange, encoded []byte) error
+	// Refusal writes an error, perhaps after events.
+	Refusal(x *Exchange, refusal call.Refusal)
+}
+
+// Exchange is one call. Its binding sets Method and Dialect as it comes to know them.
+type Exchange struct {
+	Method  *Method
+	Dialect dialect.Dialect
+
+	Request  *http.Request
+	Response http.ResponseWriter
+	// Body writes the response's body.
+	Body *httpio.Writer
+	// Started is true once a result has been written.
+	Started bool
+
+	server  *Server
+	framing Framing
+	caller  call.Caller
+	done    func()
+	// speaksKagent is true if the caller asked for kagent's extension.
+	speaksKagent bool
+}
+
+// Begin admits a call. Even beside an error, the exchange must be ended.
+func (s *Server) Begin(w http.ResponseWriter, r *http.Request, framing Framing) (x *Exchange, err error) {
+	x = &Exchange{Request: r, Response: w, server: s, framing: framing}
+	x.caller, x.done, err = s.Gate.Admit(r)
+	x.Body = httpio.NewWriter(w, s.Config.ClientTimeout.Duration(), x.caller.Memory)
+	x.speaksKagent = err == nil && s.Config.TaskMode && asksFor(r, kagent.Extension)
+	return x, err
+}
+
+func asksFor(r *http.Request, extension string) bool {
+	asked := slices.Concat(r.Header.Values(a2a.SvcParamExtensions), r.Header.Values("X-"+a2a.SvcParamExtensions))
+	for uri := range strings.SplitSeq(strings.Join(asked, ","), ",") {
+		if strings.TrimSpace(uri) == extension {
+			return true
+		}
+	}
+	return false
+}
+
+// End sends what is left of the reply, and frees the call's memory.
+func (x *Exchange) End() {
+	_ = x.Body.Close() // The caller may be gone.
+	if x.done != nil {
+		x.done()
+	}
+}
+
+// Run calls the method, whose request decode fills, and writes its results or its error.
+func (x *Exchange) Run(decode func(request any) error) {
+	if x.speaksKagent {
+		x.Response.Header().Set(a2a.SvcParamExtensions, kagent.Extension)
+		if x.isLegacy() {
+			x.Response.Header().Set("X-"+a2a.SvcParamExtensions, kagent.Extension)
+		}
+	}
+	ctx, span := x.server.StartServerSpan(x.Request.Context(), x.Request.Header, x.Method.Name)
+	x.finish(span, x.Method.serve(ctx, x, decode))
+}
+
+// Refuse answers a call that has not reached its method.
+func (x *Exchange) Refuse(err error) {
+	x.discardBody()
+	x.finish(trace.SpanFromContext(context.Background()), err)
+}
+
+// finish writes the error, if there is one, counts the call and ends its span.
+func (x *Exchange) finish(span trace.Span, err error) {
+	defer span.End()
+	var refusal call.Refusal
+	if err != nil {
+		refusal = call.Classify(err, x.server.Telemetry)
+		x.framing.Refusal(x, refusal)
+	}
+	method, version, code := "unknown", "unknown", cmp.Or(refusal.Reason, "OK")
+	if x.Method != nil && x.Dialect != nil {
+		method, version = x.Method.Name, string(x.Dialect.Version())
+	}
+	x.server.Metrics.Requests.WithLabelValues(x.framing.Name(), version, method, code).Inc()
+	if span.IsRecording() {
+		span.SetAttributes(attribute.String("a2a.binding", x.framing.Name()), attribute.String("a2a.version", version), attribute.String("a2a.code", code))
+		if refusal.HTTP >= http.StatusInternalServerError {
+			span.SetStatus(codes.Error, code)
+		}
+	}
+}
+
+// write takes a caller who does not read the result for one who has hung up.
+func (x *Exchange) write(servedBy string, encoded []byte) error {
+	if !x.Started {
+		x.Response.Header().Set(node.Header, servedBy)
+	}
+	err := x.framing.Result(x, encoded)
+	x.Started = true
+	if err != nil {
+		return context.Canceled
+	}
+	return nil
+}
+
+func (x *Exchange) isLegacy() bool { return x.Dialect.Version() == a2av0.Version }
+
+// Negotiate returns the version that a request names, or else the implied one. If that is
+// fixed, the route or service that was called has no other.
+func Negotiate(r *http.Request, implied a2a.ProtocolVersion, fixed bool) (a2a.ProtocolVersion, error) {
+	named := r.Header.Get(a2a.SvcParamVersion)
+	if named == "" && r.URL.RawQuery != "" {
+		named = r.URL.Query().Get(a2a.SvcParamVersion)
+	}
+	if named == "" {
+		return implied, nil
+	}
+	for _, version := range []a2a.ProtocolVersion{a2a.Version, a2av0.Version} {
+		if strings.HasPrefix(named+".", string(version)+".") && (!fixed || version == implied) {
+			return version, nil
+		}
+	}
+	if fixed {
+		return implied, call.Errorf(a2a.ErrVersionNotSupported, "A2A-Version is %.20q, but this route is that of %s", named, implied)
+	}
+	return implied, call.Errorf(a2a.ErrVersionNotSupported, "A2A-Version is %.20q; the supported versions are 1.0 and 0.3", named)
+}

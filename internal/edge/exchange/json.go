@@ -1,0 +1,81 @@
+package exchange
+
+import (
+	"bytes"
+	"mime"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
+)
+
+// ReadJSON reads the body of a call on a JSON binding, and checks its bounds.
+func (x *Exchange) ReadJSON() ([]byte, error) {
+	body, err := x.Read(x.Request.Body, x.Request.ContentLength)
+	if err != nil || len(body) == 0 {
+		return nil, err
+	}
+	mediaType, _, _ := mime.ParseMediaType(x.Request.Header.Get("Content-Type"))
+	if mediaType != "application/json" && !strings.HasSuffix(mediaType, "+json") {
+		return nil, call.Errorf(call.ErrNotJSON, "the Content-Type must be application/json, not %.100q", mediaType)
+	}
+	if err := wire.CheckJSON(body); err != nil {
+		return nil, call.Errorf(a2a.ErrInvalidRequest, "the request %v", err)
+	}
+	return bytes.TrimPrefix(body, []byte("\ufeff")), nil
+}
+
+// WriteJSON writes a whole response, whose body is in pieces.
+func (x *Exchange) WriteJSON(status int, contentType string, pieces ...[]byte) error {
+	length := 0
+	for _, piece := range pieces {
+		length += len(piece)
+	}
+	header := x.Response.Header()
+	header.Set("Content-Type", contentType)
+	header.Set("Content-Length", strconv.Itoa(length))
+	header.Set("Cache-Control", "no-store")
+	x.Response.WriteHeader(status)
+	return x.Body.Write(pieces...)
+}
+
+var eventStart, eventEnd = []byte("data: "), []byte("\n\n")
+
+// WriteEvent writes a server-sent event, whose JSON is in pieces and holds no line break.
+func (x *Exchange) WriteEvent(pieces ...[]byte) error {
+	if !x.Started {
+		header := x.Response.Header()
+		header.Set("Content-Type", "text/event-stream")
+		header.Set("Cache-Control", "no-cache, no-store")
+		header.Set("X-Accel-Buffering", "no")
+		x.Body.KeepAlive(": keep-alive\n\n", x.server.Config.Heartbeat.Duration())
+	}
+	return x.Body.Send(append(append([][]byte{eventStart}, pieces...), eventEnd)...)
+}
+
+// WriteJSONRefusal writes an error as the response, with the headers that go with it.
+func (x *Exchange) WriteJSONRefusal(refusal call.Refusal, status int, contentType string, pieces ...[]byte) {
+	if refusal.RetryAfter > 0 {
+		x.Response.Header().Set("Retry-After", strconv.Itoa(refusal.RetryAfterSeconds()))
+	}
+	if challenge := x.server.Gate.Challenge; status == http.StatusUnauthorized && challenge != "" {
+		x.Response.Header().Set("WWW-Authenticate", challenge)
+	}
+	_ = x.WriteJSON(status, contentType, pieces...) // The caller may be gone.
+}
+
+// ErrorInfo is the google.rpc.ErrorInfo that names an error's kind.
+type ErrorInfo struct {
+	Type   string `json:"@type"`
+	Reason string `json:"reason"`
+	Domain string `json:"domain"`
+}
+
+// Details returns those of an error on a JSON binding.
+func Details(refusal call.Refusal) []ErrorInfo {
+	return []ErrorInfo{{"type.googleapis.com/google.rpc.ErrorInfo", refusal.Reason, a2a.ProtocolDomain}}
+}

@@ -1,0 +1,157 @@
+package exchange
+
+import (
+	"context"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/edge/card"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/edge/dialect"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/edge/kagent"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
+)
+
+// Method is one method of A2A, in either version.
+type Method struct {
+	// Name is that of A2A 1.0.
+	Name    string
+	Streams bool
+	serve   func(ctx context.Context, x *Exchange, decode func(request any) error) error
+}
+
+// The methods of A2A.
+var (
+	SendMessage          = method("SendMessage", false, sendMessage)
+	SendStreamingMessage = method("SendStreamingMessage", true, sendMessage)
+	SubscribeToTask      = method("SubscribeToTask", true, subscribeToTask)
+	GetTask              = method("GetTask", false, getTask)
+	ListTasks            = method("ListTasks", false, listTasks)
+	CancelTask           = method("CancelTask", false, cancelTask)
+	CreatePushConfig     = method("CreateTaskPushNotificationConfig", false, createPushConfig)
+	GetPushConfig        = method("GetTaskPushNotificationConfig", false, getPushConfig)
+	ListPushConfigs      = method("ListTaskPushNotificationConfigs", false, listPushConfigs)
+	DeletePushConfig     = method("DeleteTaskPushNotificationConfig", false, deletePushConfig)
+	GetExtendedCard      = method("GetExtendedAgentCard", false, getExtendedCard)
+)
+
+// Named returns the method that has the name in A2A 1.0, or nil.
+func Named(name string) *Method { return byName[name] }
+
+var byName = func() map[string]*Method {
+	all := map[string]*Method{}
+	for _, m := range []*Method{
+		SendMessage, SendStreamingMessage, SubscribeToTask, GetTask, ListTasks, CancelTask,
+		CreatePushConfig, GetPushConfig, ListPushConfigs, DeletePushConfig, GetExtendedCard,
+	} {
+		all[m.Name] = m
+	}
+	return all
+}()
+
+func method[Request any](name string, streams bool, serve func(context.Context, *Exchange, *Request) error) *Method {
+	return &Method{Name: name, Streams: streams, serve: func(ctx context.Context, x *Exchange, decode func(any) error) error {
+		var request Request
+		if err := decode(&request); err != nil {
+			return call.Invalid("invalid params: %s", wire.Explain(err))
+		}
+		return serve(ctx, x, &request)
+	}}
+}
+
+func sendMessage(ctx context.Context, x *Exchange, request *a2a.SendMessageRequest) error {
+	var config a2a.SendMessageConfig
+	if request.Config != nil {
+		config = *request.Config
+	}
+	submission, err := call.NewSubmission(x.caller.Principal, request)
+	if err != nil {
+		return err
+	}
+	shown, err := x.presentation(config.HistoryLength)
+	if err != nil {
+		return err
+	}
+	if config.PushConfig != nil {
+		if submission.Webhook, err = x.webhook(config.PushConfig); err != nil {
+			return err
+		}
+	}
+	if err := kagent.ReadAnswer(submission); err != nil {
+		return err
+	}
+	if x.Method.Streams {
+		submission.Reply = call.Stream
+	} else if config.ReturnImmediately {
+		submission.Reply = call.Acceptance
+	}
+	return x.relay(ctx, shown, x.server.Service.Submit(ctx, x.caller, submission))
+}
+
+func subscribeToTask(ctx context.Context, x *Exchange, request *a2a.SubscribeToTaskRequest) error {
+	return x.relay(ctx, presentation{kagent: x.speaksKagent}, x.server.Service.Watch(ctx, x.caller, request.ID))
+}
+
+func getTask(ctx context.Context, x *Exchange, request *a2a.GetTaskRequest) error {
+	shown, err := x.presentation(request.HistoryLength)
+	if err != nil {
+		return err
+	}
+	reply, err := x.server.Service.Get(ctx, x.caller, request.ID)
+	if err != nil {
+		return err
+	}
+	return x.reply(reply.Node, shown.task(reply.Value))
+}
+
+func listTasks(ctx context.Context, x *Exchange, request *a2a.ListTasksRequest) error {
+	shown, err := x.presentation(request.HistoryLength)
+	if err != nil {
+		return err
+	}
+	reply, err := x.server.Service.List(ctx, x.caller, request)
+	if err != nil {
+		return err
+	}
+	page := *reply.Value
+	page.Tasks = make([]*a2a.Task, len(page.Tasks))
+	for i, listed := range reply.Value.Tasks {
+		page.Tasks[i] = shown.task(listed)
+	}
+	return x.reply(reply.Node, &page)
+}
+
+func cancelTask(ctx context.Context, x *Exchange, request *a2a.CancelTaskRequest) error {
+	reply, err := x.server.Service.Cancel(ctx, x.caller, request.ID)
+	if err != nil {
+		return err
+	}
+	return x.reply(reply.Node, reply.Value)
+}
+
+// getExtendedCard is answered here, where the caller's address is known.
+func getExtendedCard(_ context.Context, x *Exchange, _ *a2a.GetExtendedAgentCardRequest) error {
+	if !x.server.Config.Auth.Authenticates() {
+		return call.Errorf(a2a.ErrUnsupportedOperation, "there is no extended card, because callers are not authenticated")
+	}
+	extended := x.server.Card.Extended(x.Request)
+	switch x.Dialect.(type) {
+	case dialect.Legacy, dialect.LegacyREST:
+		encoded, err := card.Union(extended)
+		if err != nil {
+			return err
+		}
+		return x.write(x.server.Node, encoded)
+	default:
+		return x.reply(x.server.Node, extended)
+	}
+}
+
+// reply writes the one result of a method, which is any that a dialect encodes.
+func (x *Exchange) reply(servedBy string, result any) error {
+	encoded, err := x.Dialect.Encode(result)
+	if err != nil {
+		return err
+	}
+	return x.write(servedBy, encoded)
+}

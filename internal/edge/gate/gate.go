@@ -1,0 +1,76 @@
+// Package gate decides whether a call may go on, and who makes it, in the same way on every binding.
+package gate
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/auth"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/config"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/node"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
+)
+
+// Gate is safe for concurrent use.
+type Gate struct {
+	// Challenge is the WWW-Authenticate header of a 401, or empty.
+	Challenge string
+
+	config    *config.Config
+	auth      *auth.Authenticator
+	rates     *rates
+	admission *call.Admission
+	metrics   *telemetry.Metrics
+}
+
+// New returns the gate that the settings describe.
+func New(c *config.Config, authenticator *auth.Authenticator, admission *call.Admission, metrics *telemetry.Metrics) *Gate {
+	return &Gate{Challenge: authenticator.Challenge, config: c, auth: authenticator, rates: newRates(c), admission: admission, metrics: metrics}
+}
+
+// Admit returns the caller, and what to call when the reply has been written.
+func (g *Gate) Admit(r *http.Request) (caller call.Caller, done func(), err error) {
+	principal, err := g.auth.Authenticate(r)
+	if err == nil {
+		caller, err = g.callerOf(principal, r)
+	}
+	if err != nil {
+		g.metrics.Refusals.WithLabelValues("authentication").Inc()
+		return caller, nil, err
+	}
+	if !g.rates.allow(principal.Name, r) {
+		return caller, nil, call.Overloaded(g.metrics, "rate", "more than %d calls per second (A2A_RATE_LIMIT)", g.config.RateLimit)
+	}
+	caller.Memory, done, err = g.admission.Admit(caller.Principal)
+	return caller, done, err
+}
+
+func (g *Gate) callerOf(principal auth.Principal, r *http.Request) (call.Caller, error) {
+	caller := call.Caller{Principal: principal.Name, Hint: strings.ToLower(r.Header.Get(node.Header))}
+	for _, pin := range g.config.PinnedFields {
+		claim := principal.Claim(pin.Value)
+		if claim == "" {
+			return caller, call.Errorf(a2a.ErrUnauthorized, "your credentials lack the claim %q", pin.Value)
+		}
+		if caller.Pinned == nil {
+			caller.Pinned = map[string]string{}
+		}
+		caller.Pinned[pin.Name] = claim
+		if pin.Value != "sub" { // One client's tokens for two customers must not share tasks or sessions.
+			caller.Principal += fmt.Sprintf(" %s=%q", pin.Value, claim)
+		}
+	}
+	for _, name := range g.config.PassHeaders {
+		for _, value := range r.Header.Values(name) {
+			if caller.Header == nil {
+				caller.Header = http.Header{}
+			}
+			caller.Header.Add(name, value)
+		}
+	}
+	return caller, nil
+}

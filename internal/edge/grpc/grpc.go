@@ -1,0 +1,142 @@
+// Package grpc is the gRPC binding of both versions.
+//
+// It frames messages itself. grpc-go and the SDK's handlers would decode a request before
+// its caller is admitted, need that caller in a context value, and encode an event anew for each stream.
+package grpc
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/binary"
+	"io"
+	"net/http"
+	"net/url"
+	"path"
+	"strconv"
+	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/protoadapt"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/edge/dialect"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/edge/exchange"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
+)
+
+var services = map[string]dialect.Dialect{"/lf.a2a.v1.A2AService": dialect.GRPC{}, "/a2a.v1.A2AService": dialect.LegacyGRPC{}}
+
+// legacyMethods are those that 0.3's service names differently.
+var legacyMethods = map[string]*exchange.Method{
+	"TaskSubscription": exchange.SubscribeToTask, "GetAgentCard": exchange.GetExtendedCard, "ListTaskPushNotificationConfig": exchange.ListPushConfigs,
+}
+
+// Matches reports whether a request is a gRPC call.
+func Matches(r *http.Request) bool {
+	return r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc")
+}
+
+// Serve answers one call.
+func Serve(s *exchange.Server, w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "application/grpc")
+	w.Header().Set("Grpc-Accept-Encoding", "gzip")
+	reply := &framing{}
+	x, err := s.Begin(w, r, reply)
+	defer reply.writeTrailers(w)
+	defer x.End()
+
+	x.Method, x.Dialect = resolve(r.URL.Path)
+	if err == nil && x.Method == nil {
+		err = call.Errorf(a2a.ErrMethodNotFound, "there is no method %.200q", r.URL.Path)
+	}
+	if err == nil {
+		_, err = exchange.Negotiate(r, x.Dialect.Version(), true)
+	}
+	var message []byte
+	if err == nil {
+		message, err = readMessage(x)
+	}
+	if err != nil {
+		x.Refuse(err)
+		return
+	}
+	x.Run(func(request any) error {
+		defer func() { message = nil }() // It is not kept while the turn runs.
+		return x.Dialect.Decode(message, request)
+	})
+}
+
+func resolve(fullName string) (*exchange.Method, dialect.Dialect) {
+	spelling, name := services[path.Dir(fullName)], path.Base(fullName)
+	if spelling == nil || wire.GRPCRequest(fullName) == nil {
+		return nil, nil
+	}
+	if method := legacyMethods[name]; method != nil {
+		return method, spelling
+	}
+	return exchange.Named(name), spelling
+}
+
+// readMessage reads the one message that each A2A method takes, and checks its bounds.
+func readMessage(x *exchange.Exchange) ([]byte, error) {
+	var prefix [5]byte
+	if _, err := io.ReadFull(x.Request.Body, prefix[:]); err != nil {
+		return nil, x.ReadFailure(err)
+	}
+	message, err := x.Read(x.Request.Body, int64(binary.BigEndian.Uint32(prefix[1:])))
+	if isCompressed := prefix[0] != 0; isCompressed && err == nil {
+		message, err = unzip(x, message)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if excess := wire.CheckProto(message, wire.GRPCRequest(x.Request.URL.Path)); excess != nil {
+		return nil, call.Errorf(a2a.ErrInvalidRequest, "the request %v", excess)
+	}
+	return message, nil
+}
+
+func unzip(x *exchange.Exchange, message []byte) ([]byte, error) {
+	unzipped, err := gzip.NewReader(bytes.NewReader(message))
+	if err != nil {
+		return nil, x.ReadFailure(err)
+	}
+	return x.Read(unzipped, -1)
+}
+
+// framing keeps a refusal for the trailers.
+type framing struct{ refusal call.Refusal }
+
+func (*framing) Name() string { return "grpc" }
+
+func (*framing) Result(x *exchange.Exchange, encoded []byte) error {
+	prefix := binary.BigEndian.AppendUint32([]byte{0}, uint32(len(encoded)))
+	if x.Method.Streams {
+		return x.Body.Send(prefix, encoded)
+	}
+	return x.Body.Write(prefix, encoded)
+}
+
+func (f *framing) Refusal(_ *exchange.Exchange, refusal call.Refusal) { f.refusal = refusal }
+
+func (f *framing) writeTrailers(w http.ResponseWriter) {
+	set := func(name, value string) { w.Header().Set(http.TrailerPrefix+name, value) }
+	refusal := f.refusal
+	set("Grpc-Status", strconv.Itoa(int(refusal.GRPC)))
+	if refusal.Err == nil {
+		return
+	}
+	set("Grpc-Message", url.PathEscape(refusal.Message))
+	details := []protoadapt.MessageV1{&errdetails.ErrorInfo{Reason: refusal.Reason, Domain: a2a.ProtocolDomain}}
+	if refusal.RetryAfter > 0 {
+		details = append(details, &errdetails.RetryInfo{RetryDelay: durationpb.New(refusal.RetryAfter)})
+	}
+	detailed, _ := status.New(refusal.GRPC, strings.ToValidUTF8(refusal.Message, "\uFFFD")).WithDetails(details...) // It fails only for OK.
+	encoded, _ := proto.Marshal(detailed.Proto())
+	set("Grpc-Status-Details-Bin", base64.RawStdEncoding.EncodeToString(encoded))
+}

@@ -1,0 +1,103 @@
+// Package messagemode is A2A_TASK_MODE=false: every answer is a Message. The engine still
+// makes a task for each turn, which only serves to recognize retries.
+package messagemode
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
+)
+
+var errNoTasks = call.Errorf(a2a.ErrUnsupportedOperation, "this agent has no tasks and no streaming (A2A_TASK_MODE=false)")
+
+// Service hides another's tasks.
+type Service struct{ Tasks call.Service }
+
+var _ call.Service = Service{}
+
+// Submit never lets a failure pass for an answer.
+func (s Service) Submit(ctx context.Context, caller call.Caller, submission *call.Submission) call.Events {
+	if submission.Reply == call.Stream {
+		return call.Failed(errNoTasks)
+	}
+	if submission.Message.TaskID != "" {
+		return call.Failed(call.ErrTaskNotFound)
+	}
+	submission.Reply = call.Outcome
+	return func(yield func(*call.Event, error) bool) {
+		s.Tasks.Submit(ctx, caller, submission)(func(event *call.Event, err error) bool {
+			if err != nil {
+				return yield(nil, err)
+			}
+			if ended, isTask := event.Value.(*a2a.Task); isTask {
+				return yield(asMessage(ended, event))
+			}
+			return yield(event, nil)
+		})
+	}
+}
+
+func asMessage(ended *a2a.Task, event *call.Event) (*call.Event, error) {
+	if len(ended.Artifacts) > 0 {
+		return &call.Event{Value: task.AsMessage(ended), Node: event.Node}, nil
+	}
+	var sentences []string
+	if reason := ended.Status.Message; reason != nil {
+		for _, part := range reason.Parts {
+			sentences = append(sentences, part.Text())
+		}
+	}
+	return nil, call.Errorf(a2a.ErrInternalError, "%s", strings.Join(sentences, ". "))
+}
+
+func (Service) Watch(context.Context, call.Caller, a2a.TaskID) call.Events {
+	return call.Failed(errNoTasks)
+}
+
+func (Service) Get(context.Context, call.Caller, a2a.TaskID) (none call.Reply[*a2a.Task], _ error) {
+	return none, call.ErrTaskNotFound
+}
+
+func (Service) List(context.Context, call.Caller, *a2a.ListTasksRequest) (none call.Reply[*a2a.ListTasksResponse], _ error) {
+	return none, errNoTasks
+}
+
+func (Service) Cancel(context.Context, call.Caller, a2a.TaskID) (none call.Reply[*a2a.Task], _ error) {
+	return none, call.ErrTaskNotFound
+}
+
+func (Service) Webhooks(context.Context, call.Caller, call.WebhookChange) (none call.Reply[[]*a2a.PushConfig], _ error) {
+	return none, call.ErrTaskNotFound
+}
+
+// pausedKey stands in the conversation's memory for the paused task that there cannot be.
+const pausedKey = "a2a-sidecar/paused"
+
+// Adapter makes each of an agent's answers and questions a completed task.
+type Adapter struct{ adapter.Adapter }
+
+// Run has the message after a question resume it.
+func (a Adapter) Run(ctx context.Context, turn *adapter.Turn, emit func(adapter.Event)) (adapter.Answer, error) {
+	resumed := *turn
+	resumed.Resumes = turn.Memory[pausedKey] != nil
+	answer, err := a.Adapter.Run(ctx, &resumed, emit)
+	if err != nil {
+		return answer, err
+	}
+	paused := adapter.Remember{Key: pausedKey}
+	if task.IsPaused(answer.State) {
+		paused.Value = json.RawMessage("true")
+	}
+	emit(paused)
+	if answer.Question != "" {
+		answer.Text = answer.Question
+	}
+	answer.State = a2a.TaskStateCompleted
+	return answer, nil
+}

@@ -1,0 +1,231 @@
+package engine
+
+import (
+	"sync"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/budget"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
+)
+
+// activeTask is a task that a call, a turn or a stream is using. Its lock is held across
+// each commit, so that nobody sees a state before it is stored.
+type activeTask struct {
+	id       a2a.TaskID
+	registry *registry
+	// users is guarded by the registry's lock.
+	users int
+	log   log
+
+	mu sync.Mutex
+	// task stays in memory only while it is locked or has a turn here.
+	task task.Task
+	// version and size are those of the stored task.
+	version int64
+	size    int
+	// turn is nil unless one is queued or running in this process.
+	turn *turn
+	// shown is the status that streams have last been told of.
+	shown status
+}
+
+type status struct {
+	state        a2a.TaskState
+	milliseconds int64
+}
+
+func statusOf(t *task.Task) status { return status{t.State(), t.Updated().UnixMilli()} }
+
+// unlock also forgets a task that has no turn, so that an idle stream holds none of it.
+func (a *activeTask) unlock() {
+	if a.turn == nil {
+		a.task = task.Task{}
+	}
+	a.mu.Unlock()
+}
+
+// load reads the task, unless it is larger than maxBytes.
+func (a *activeTask) load(maxBytes int) (principal string, size int, err error) {
+	stored, loaded, err := a.registry.storage.read(a.id, maxBytes)
+	if err == nil && stored.Size <= maxBytes {
+		a.adopt(stored, loaded)
+	}
+	return stored.Principal, stored.Size, err
+}
+
+// adopt takes the stored task as the true one, and tells streams if another process has moved it on.
+func (a *activeTask) adopt(stored store.Task, loaded task.Task) {
+	a.task, a.version, a.size = loaded, stored.Version, stored.Size
+	if a.shown == statusOf(&loaded) {
+		return
+	}
+	a.shown = statusOf(&loaded)
+	if a.log.hasCursors() {
+		memory := a.registry.Budget.Open(loaded.Principal)
+		defer memory.Release()
+		memory.Force(stored.Size * (readWeight - 1))
+		a.announce(loaded.CatchUp(), memory)
+	}
+}
+
+// change is what goes into a commit beside its entries.
+type change struct {
+	// memory pays for the task until streams have read of the change.
+	memory *budget.Share
+	notes  []store.Note
+	// isNewWork lets a full store refuse the change.
+	isNewWork bool
+	// stored runs after the commit, and before anyone hears of it.
+	stored func()
+	// cause is why a turn has failed.
+	cause error
+}
+
+// commit applies the entries and stores the result, and only then tells streams and webhooks.
+func (a *activeTask) commit(c change, entries ...task.Entry) error {
+	return a.commitFrom(a.task, c, entries...)
+}
+
+// commitFrom is commit for a task whose receipts or webhooks have been changed too.
+func (a *activeTask) commitFrom(next task.Task, c change, entries ...task.Entry) (err error) {
+	events := make([]a2a.Event, len(entries))
+	for i, entry := range entries {
+		if next, events[i], err = next.Apply(entry); err != nil {
+			return err
+		}
+	}
+	size, err := a.registry.storage.write(&next, a.version+1, c)
+	if err != nil {
+		return err
+	}
+	if next.Finished() && !a.task.Finished() {
+		a.registry.Metrics.Tasks.WithLabelValues(task.StateName(next.State())).Inc()
+	}
+	hadWebhooks := len(a.task.Webhooks) > 0
+	a.task, a.size, a.shown = next, size, statusOf(&next)
+	a.version++
+	if c.stored != nil {
+		c.stored()
+	}
+	a.announceWith(events, c.memory, c.cause)
+	if hadWebhooks || len(next.Webhooks) > 0 {
+		a.registry.changes.add(a.asChange(len(entries) > 0))
+	}
+	return nil
+}
+
+func (a *activeTask) announce(events []a2a.Event, memory *budget.Share) {
+	a.announceWith(events, memory, nil)
+}
+
+// announceWith publishes the events that have led to the task's present state.
+func (a *activeTask) announceWith(events []a2a.Event, memory *budget.Share, cause error) {
+	if !a.log.hasCursors() {
+		return
+	}
+	for i, event := range events {
+		later := len(events) - 1 - i
+		next := &logEntry{event: a.event(event, a.task.Generation-int64(later), a.size), memory: memory}
+		if later == 0 && !a.task.Running() {
+			next.outcome = a.outcome(cause)
+		}
+		a.log.publish(next)
+	}
+}
+
+// progress applies a milestone or text, which is stored with the task's next commit. Once
+// streams have read it, so many bytes go back from the turn's memory.
+func (a *activeTask) progress(entry task.Entry, size, refund int) error {
+	next, event, err := a.task.Apply(entry)
+	if err != nil {
+		return err
+	}
+	a.task = next
+	a.log.publish(&logEntry{event: a.event(event, next.Generation, size), memory: a.turn.memory, refund: refund, lag: size})
+	return nil
+}
+
+func (a *activeTask) event(value a2a.Event, generation int64, size int) *call.Event {
+	return &call.Event{Value: value, Generation: generation, Node: a.registry.Node, Size: size}
+}
+
+// snapshot is the whole task as an event.
+func (a *activeTask) snapshot() *call.Event {
+	return a.event(a.task.View(), a.task.Generation, a.size+a.task.DraftBytes())
+}
+
+// outcome is how a turn ended, for a sender who waits only for that.
+type outcome struct {
+	event *call.Event
+	// refusal, if set, is given in place of the event.
+	refusal error
+	paused  bool
+}
+
+func (a *activeTask) outcome(cause error) *outcome {
+	result := &outcome{event: a.snapshot(), paused: a.task.Paused()}
+	if a.task.Direct {
+		result.event.Value = task.AsMessage(&a.task.Public)
+	}
+	retryAfter, agentAway := awayFor(cause)
+	switch {
+	case a.task.NeverRan() && a.task.Paused():
+		result.refusal = call.RetryAfter(retryAfter, errAnswerUnsent)
+	case a.task.NeverRan() && agentAway:
+		result.refusal = call.RetryAfter(retryAfter, errAgentAway)
+	}
+	return result
+}
+
+// open returns a cursor at the end of the task's log.
+func (a *activeTask) open(wantsProgress bool) (*cursor, error) {
+	r := a.registry
+	if wantsProgress && a.log.streams() >= r.MaxSubscribers {
+		return nil, call.Overloaded(r.Metrics, "subscribers", "the task has %d subscribers already (A2A_MAX_SUBSCRIBERS)", r.MaxSubscribers)
+	}
+	return a.log.open(r.acquire(a.id), wantsProgress), nil
+}
+
+// end finishes a task without the agent's answer, and stops its turn if that is here.
+func (a *activeTask) end(state a2a.TaskState, reason failure, memory *budget.Share) error {
+	neverRan := a.task.Running() && !a.task.Dispatched()
+	if a.turn != nil {
+		neverRan = !a.turn.sent
+	}
+	err := a.commit(change{memory: memory}, task.Ended{At: time.Now(), State: state, Reason: string(reason), NeverRan: neverRan})
+	if err == nil {
+		a.detachTurn()
+	}
+	return err
+}
+
+// detachTurn stops the turn of a task that has no more use for it.
+func (a *activeTask) detachTurn() {
+	if a.turn != nil {
+		a.turn.left = a.task.State()
+		a.turn.cancel(errDetached)
+		a.turn = nil
+	}
+}
+
+// reconcile follows a conflict in the store, or a sign that one is coming. If the stored
+// task still has our turn, one of our own commits broke and yet was stored. Otherwise the
+// turn is over: it was ended by such a commit, or by another replica.
+func (a *activeTask) reconcile() error {
+	stored, loaded, err := a.registry.storage.read(a.id, store.AnySize)
+	switch {
+	case err != nil:
+		return err
+	case loaded.Turn == a.turn.ID:
+		a.version = stored.Version
+	default:
+		a.adopt(stored, loaded)
+		a.detachTurn()
+		a.registry.changes.add(a.asChange(false))
+	}
+	return nil
+}

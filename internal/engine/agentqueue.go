@@ -1,0 +1,76 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+)
+
+// agentQueue lets a limited number of turns into the agent. The next is from the principal
+// with the fewest there, and among those from the one who was served longest ago.
+// The scheduler's lock guards it.
+type agentQueue struct {
+	// limit is zero for none.
+	limit   int
+	running int
+	// admissions numbers the turns that were let in.
+	admissions int
+	// principals has those with a turn that runs or waits, and waiting those with one that waits.
+	principals map[string]*principalQueue
+	waiting    []*principalQueue
+}
+
+type principalQueue struct {
+	places     []*place
+	running    int
+	lastServed int
+}
+
+func (q *agentQueue) add(p *place) {
+	own := q.principals[p.conversation.Principal]
+	if own == nil {
+		own = &principalQueue{}
+		q.principals[p.conversation.Principal] = own
+	}
+	if len(own.places) == 0 {
+		q.waiting = append(q.waiting, own)
+	}
+	own.places = append(own.places, p)
+	p.stage = waitingForAgent
+}
+
+func (q *agentQueue) admit() {
+	for len(q.waiting) > 0 && (q.limit == 0 || q.running < q.limit) {
+		own := slices.MinFunc(q.waiting, func(a, b *principalQueue) int { return cmp.Or(a.running-b.running, a.lastServed-b.lastServed) })
+		next := own.places[0]
+		q.stopWaiting(own, next)
+		q.running++
+		q.admissions++
+		own.running++
+		own.lastServed = q.admissions
+		next.stage = withAgent
+		close(next.admitted)
+	}
+}
+
+func (q *agentQueue) remove(p *place) {
+	own := q.principals[p.conversation.Principal]
+	switch p.stage {
+	case waitingForAgent:
+		q.stopWaiting(own, p)
+	case withAgent:
+		q.running--
+		own.running--
+	default:
+		return
+	}
+	if own.running == 0 && len(own.places) == 0 {
+		delete(q.principals, p.conversation.Principal)
+	}
+}
+
+func (q *agentQueue) stopWaiting(own *principalQueue, p *place) {
+	own.places = slices.DeleteFunc(own.places, func(other *place) bool { return other == p })
+	if len(own.places) == 0 {
+		q.waiting = slices.DeleteFunc(q.waiting, func(other *principalQueue) bool { return other == own })
+	}
+}

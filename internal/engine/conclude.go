@@ -1,0 +1,117 @@
+package engine
+
+import (
+	"errors"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
+)
+
+// stuckLimit is how long callers wait for an outcome that the store does not take.
+const stuckLimit = 30 * time.Second
+
+// conclude stores how a turn ended, however long the store is away, and reports it.
+func (r *runner) conclude(t *turn, answer adapter.Answer, cause error) {
+	began := time.Now()
+	err := retryWhileStoreAway(r.allowed, func() error {
+		err := r.storeOutcome(t, answer, cause)
+		if err != nil && time.Since(began) >= min(stuckLimit, r.Timeout) {
+			for _, waiting := range r.scheduler.tasksOf(t.conversation) {
+				waiting.log.interrupt(errStoreStuck)
+			}
+		}
+		return err
+	})
+
+	t.active.mu.Lock()
+	if err != nil && t.active.turn == t {
+		// The store has the task as running, so the janitor will end it.
+		t.active.turn, t.left = nil, a2a.TaskStateFailed
+		cause = errors.Join(cause, err)
+	}
+	left, questionUnanswered := t.left, t.Resumes && !t.sent
+	t.active.unlock()
+
+	r.givePlaceUp(t, cause)
+	if left == a2a.TaskStateCanceled && questionUnanswered {
+		r.notices.abandon(&adapter.Turn{Session: t.Session, Target: t.Target, Memory: t.remembered.Values()})
+	}
+	r.report(t, left, cause)
+}
+
+// givePlaceUp lets the conversation's next turn go, unless the agent is still working on this one.
+func (r *runner) givePlaceUp(t *turn, cause error) {
+	if lingerOf(cause) != nil {
+		r.scheduler.abandon(t.place)
+	} else {
+		r.scheduler.leave(t.place)
+	}
+}
+
+func (r *runner) storeOutcome(t *turn, answer adapter.Answer, cause error) error {
+	active := t.active
+	active.mu.Lock()
+	defer active.unlock()
+	if active.turn != t {
+		// A session that the agent opened meanwhile is still worth knowing, unless the
+		// conversation has gone on elsewhere. The store then refuses the note.
+		if notes := t.memoryNotes(); len(notes) > 0 {
+			_ = active.registry.storage.commit(store.Change{Notes: notes})
+		}
+		return nil
+	}
+
+	err := r.commitOutcome(t, answer, cause)
+	if errors.Is(err, store.ErrConflict) {
+		if err = r.catchUp(t); err != nil || active.turn != t {
+			return err
+		}
+		err = r.commitOutcome(t, answer, cause)
+	}
+	switch {
+	case errors.Is(err, store.ErrConflict):
+		return errStoreAway
+	case err != nil && !errors.Is(err, errStoreAway):
+		// The answer cannot be encoded, which is the adapter's fault and must not leave the task running.
+		r.Log.Error("an answer could not be stored", "task", active.id, "error", err)
+		return r.commitOutcome(t, adapter.Answer{}, err)
+	}
+	return err
+}
+
+// catchUp reads again whichever another writer has changed: the task, or its conversation's memory.
+func (r *runner) catchUp(t *turn) error {
+	if err := t.active.reconcile(); err != nil {
+		return err
+	}
+	ctx, cancel := storeContext()
+	defer cancel()
+	if t.active.turn != t {
+		return nil
+	}
+	_, err := t.remembered.Recall(ctx, r.Store, store.AnySize)
+	return r.storeFailure(err)
+}
+
+func (r *runner) commitOutcome(t *turn, answer adapter.Answer, cause error) error {
+	active, now := t.active, time.Now()
+	entries := []task.Entry{active.task.Failure(string(reasonFor(cause)), !t.sent, now)}
+	if cause == nil {
+		entries = t.translator.Outcome(&active.task, answer, t.remembered.Values(), now)
+	}
+	return active.commit(change{memory: t.memory, notes: t.memoryNotes(), cause: cause, stored: func() {
+		active.turn, t.left = nil, active.task.State()
+		r.givePlaceUp(t, cause) // Before anyone hears, so that their next message finds the way free.
+	}}, entries...)
+}
+
+func (t *turn) memoryNotes() []store.Note {
+	if !t.recalled {
+		return nil
+	}
+	return t.remembered.Notes(time.Now())
+}

@@ -1,0 +1,104 @@
+// Package engine gives messages their turns with the agent, and keeps their tasks in a
+// store. docs/architecture.md has its rules, the way of a request and the lock order.
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/budget"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/conversation"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
+)
+
+// Options are an engine's parts and limits.
+type Options struct {
+	telemetry.Telemetry
+	// Node begins the ids that the engine makes.
+	Node    string
+	Adapter adapter.Adapter
+	Store   store.Store
+	Budget  *budget.Budget
+
+	// NoteHolder has each turn record this node as its conversation's holder.
+	NoteHolder    bool
+	NativeDetails bool
+
+	// Timeout limits a turn's time in the agent and, apart from that, its wait for the agent.
+	Timeout         time.Duration
+	Retention       time.Duration
+	PausedRetention time.Duration
+	// RetryWindow is how long after its turn a message's receipt lasts.
+	RetryWindow time.Duration
+
+	MaxTurns             int
+	MaxTurnsPerPrincipal int
+	MaxQueuedTurns       int
+	MaxSubscribers       int
+	// AgentConcurrency is zero for no limit.
+	AgentConcurrency int
+}
+
+// Engine is the [call.Service] of one replica. Each of its parts calls only those listed before it.
+type Engine struct {
+	options   *Options
+	tasks     *registry
+	scheduler *scheduler
+	runner    *runner
+	intake    *intake
+	janitor   *janitor
+}
+
+var _ call.Service = (*Engine)(nil)
+
+// New starts an engine, which first settles the turns that an earlier process left.
+func New(options Options) *Engine {
+	e := &Engine{options: &options}
+	e.tasks = newRegistry(e.options)
+	e.scheduler = newScheduler(e.options)
+	e.runner = newRunner(e.options, e.scheduler)
+	e.intake = &intake{Options: e.options, tasks: e.tasks, scheduler: e.scheduler, runner: e.runner}
+	e.janitor = startJanitor(e.options, e.tasks, e.runner)
+	return e
+}
+
+// SetDraining makes the engine refuse new turns with [ErrDraining], or take them again.
+func (e *Engine) SetDraining(draining bool) { e.scheduler.setDraining(draining) }
+
+// Draining reports whether new turns are refused.
+func (e *Engine) Draining() bool { return e.scheduler.isDraining() }
+
+// AwaitIdle returns nil once no task has a turn here.
+func (e *Engine) AwaitIdle(ctx context.Context) error { return e.scheduler.awaitIdle(ctx) }
+
+// Busy reports whether a task of the conversation has a turn here.
+func (e *Engine) Busy(c conversation.Conversation) bool { return len(e.scheduler.tasksOf(c)) > 0 }
+
+// Running reports whether a principal's task has a turn here. It does not need the store.
+func (e *Engine) Running(principal string, id a2a.TaskID) bool {
+	t := e.tasks.turnOf(id)
+	return t != nil && t.conversation.Principal == principal
+}
+
+// Shutdown refuses new turns, lets the others run until the context ends, and then ends
+// the rest. Tasks can be read until Close.
+func (e *Engine) Shutdown(ctx context.Context) {
+	e.SetDraining(true)
+	_ = e.AwaitIdle(ctx) // Whatever is left is stopped next.
+	e.runner.stopTurns()
+}
+
+// Close follows Shutdown. It ends all streams, and leaves the store open.
+func (e *Engine) Close() {
+	e.janitor.stop()
+	e.runner.close()
+	e.tasks.close()
+}
+
+// StoreFailure reports trouble that another layer has had with the engine's store, and returns what callers are told.
+func (e *Engine) StoreFailure(err error) error { return e.options.storeFailure(err) }

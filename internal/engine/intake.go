@@ -1,0 +1,208 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/google/uuid"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/conversation"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/keylock"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/node"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
+)
+
+// intake decides what becomes of a message: it is a retry, or gets a turn, or is refused.
+type intake struct {
+	*Options
+	tasks     *registry
+	scheduler *scheduler
+	runner    *runner
+	// messages lets one copy of a message in at a time.
+	messages keylock.Locks
+}
+
+// arrival is one message on its way through the intake.
+type arrival struct {
+	*call.Submission
+	caller call.Caller
+	// receipt is the message's key, or empty if retries are not recognized.
+	receipt string
+	sender  *reader
+}
+
+// accept fills in the sender's reader, from the task that has the message.
+func (in *intake) accept(ctx context.Context, caller call.Caller, s *call.Submission, sender *reader) error {
+	m := arrival{Submission: s, caller: caller, sender: sender}
+	if s.Key == "" || in.RetryWindow == 0 {
+		return in.acceptNew(ctx, m)
+	}
+	m.receipt = s.Key
+	unlock, err := in.messages.Lock(ctx, m.receipt)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+
+	if isRetry, err := in.joinEarlier(ctx, m); isRetry || err != nil {
+		return err
+	}
+	refusal := in.acceptNew(ctx, m)
+	if errors.Is(refusal, errConflict) || errors.Is(refusal, a2a.ErrUnsupportedOperation) {
+		// Another process with the same store may have taken a copy meanwhile.
+		if isRetry, err := in.joinEarlier(ctx, m); isRetry {
+			return err
+		}
+	}
+	return refusal
+}
+
+// joinEarlier reports whether a task has a receipt for the message, and if so gives the sender that task.
+func (in *intake) joinEarlier(ctx context.Context, m arrival) (isRetry bool, err error) {
+	lookup, cancel := storeContext()
+	defer cancel()
+	id, err := in.Store.Receipt(lookup, m.receipt)
+	if errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	} else if err != nil {
+		return false, in.storeFailure(err)
+	}
+
+	err = in.tasks.with(ctx, id, reading(m.caller, m.sender.memory), func(active *activeTask) (err error) {
+		cutoff := time.Now().Add(-in.RetryWindow)
+		isRetry = active.task.Took(m.receipt, cutoff)
+		switch {
+		case !isRetry: // The old task lets go of the key, which the new one needs.
+			return active.commitFrom(active.task.WithoutOldReceipts(cutoff), change{memory: m.sender.memory})
+		case !active.task.Running():
+			m.sender.outcome = active.outcome(nil)
+			m.sender.outcome.refusal = nil // This message ran; it is a later one that did not.
+		case m.Reply != call.Acceptance:
+			m.sender.cursor, err = active.open(m.Reply == call.Stream)
+		}
+		m.sender.snapshot = active.snapshot()
+		return err
+	})
+	if errors.Is(err, a2a.ErrTaskNotFound) {
+		return true, call.Errorf(a2a.ErrTaskNotFound, "this message has had its turn, in task %s, which is no longer kept; it was not run again", id)
+	}
+	return isRetry, err
+}
+
+func (in *intake) acceptNew(ctx context.Context, m arrival) error {
+	if id := m.Message.TaskID; id != "" {
+		by := access{principal: &m.caller.Principal, memory: m.caller.Memory, startsTurn: true}
+		return in.tasks.with(ctx, id, by, func(active *activeTask) error {
+			if err := checkAnswer(m.Submission, &active.task); err != nil {
+				return err
+			}
+			return in.begin(ctx, active, m)
+		})
+	}
+	if m.Question != "" {
+		return errOtherQuestion
+	}
+
+	active := in.tasks.acquire(a2a.TaskID(node.NewID(in.Node)))
+	defer in.tasks.release(active)
+	active.mu.Lock()
+	defer active.unlock()
+	contextID, target := m.Message.ContextID, m.Target
+	if contextID == "" {
+		contextID = node.NewID(in.Node)
+	}
+	target.Tenant = cmp.Or(target.Tenant, conversation.DefaultTenant)
+	active.task = task.New(active.id, contextID, m.caller.Principal, target)
+	return forCaller(in.begin(ctx, active, m), in.Metrics)
+}
+
+var errOtherQuestion = call.Invalid("the reply's id is not that of the task's open question")
+
+// checkAnswer refuses a message that cannot be the answer to the task's question.
+func checkAnswer(s *call.Submission, t *task.Task) error {
+	for _, field := range []struct{ name, sent, kept string }{
+		{"contextId", s.Message.ContextID, t.Public.ContextID},
+		{"metadata.tenant_id", s.Target.Tenant, t.Target.Tenant},
+		{"metadata.agent_id", s.Target.Agent, t.Target.Agent},
+		{"metadata.backend_id", s.Target.Backend, t.Target.Backend},
+	} {
+		if field.sent != "" && field.sent != field.kept {
+			return call.Invalid("message.%s is %q, but the task has %q", field.name, field.sent, field.kept)
+		}
+	}
+	switch {
+	case t.Running():
+		return call.Errorf(a2a.ErrUnsupportedOperation, "the task is still working; wait for it, or leave out taskId to queue a new task")
+	case t.Finished():
+		return call.Errorf(a2a.ErrUnsupportedOperation, "the task is finished (%s); leave out taskId to start a new one", task.StateName(t.State()))
+	case s.Question != "" && s.Question != t.Public.Status.Message.ID:
+		return errOtherQuestion
+	}
+	return nil
+}
+
+// begin starts a turn of a new or paused task, which is locked.
+func (in *intake) begin(ctx context.Context, active *activeTask, m arrival) (err error) {
+	t := newTurn(active, m.caller, m.Submission)
+	if err := in.Adapter.Check(ctx, &t.Turn); err != nil {
+		return err
+	}
+	if t.place, err = in.scheduler.join(t.conversation, active); err != nil {
+		return err
+	}
+	if err := in.store(active, t, m); err != nil {
+		in.scheduler.leave(t.place)
+		m.sender.cursor.close()
+		m.sender.cursor = nil
+		return err
+	}
+	in.runner.start(ctx, t)
+	return nil
+}
+
+// store commits the turn's acceptance. A turn that need not wait is dispatched in the same
+// commit, which saves a sync.
+func (in *intake) store(active *activeTask, t *turn, m arrival) (err error) {
+	now := time.Now()
+	base := active.task.WithoutOldReceipts(now.Add(-in.RetryWindow))
+	if m.Webhook != nil {
+		if base, err = base.WithWebhook(*m.Webhook, uuid.NewString()); err != nil {
+			return call.Invalid("%v", err)
+		}
+	}
+	entries := []task.Entry{task.Accepted{At: now, Turn: t.ID, Message: t.Message, Target: t.Target, Receipt: m.receipt}}
+	if !t.Resumes {
+		// Callers expect a new task to open as submitted. Nobody else can be reading it yet.
+		if base, _, err = base.Apply(entries[0]); err != nil {
+			return err
+		}
+		entries, m.sender.snapshot = nil, active.event(base.View(), base.Generation, t.memory.Size())
+	}
+	if t.place.isAdmitted() {
+		entries = append(entries, task.Dispatched{At: now})
+	}
+	if m.Reply != call.Acceptance {
+		if m.sender.cursor, err = active.open(m.Reply == call.Stream); err != nil {
+			return err
+		}
+	}
+
+	c := change{memory: t.memory, isNewWork: true}
+	if in.NoteHolder {
+		c.notes = []store.Note{t.conversation.HeldBy(in.Node, now)}
+	}
+	err = active.commitFrom(base, c, entries...)
+	if errors.Is(err, errStoreAway) {
+		in.tasks.unconfirmed.Add(t.ID, true)
+	}
+	if err == nil && t.Resumes {
+		m.sender.snapshot = active.snapshot()
+		m.sender.cursor.skipBacklog()
+	}
+	return err
+}

@@ -1,0 +1,231 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/meter"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
+)
+
+const (
+	// offerLimit is how long a turn is offered again to an agent that is down, or that is
+	// busy while the sender waits.
+	offerLimit = 3 * time.Second
+	// The pauses between offers double, from the first to the longest.
+	firstOfferPause   = 50 * time.Millisecond
+	longestOfferPause = 5 * time.Second
+	// leastLinger is the least time that the agent gets to finish an abandoned turn.
+	leastLinger        = 30 * time.Second
+	storeRetryInterval = 500 * time.Millisecond
+)
+
+// runner takes each accepted turn through the agent, in a goroutine of its own.
+type runner struct {
+	*Options
+	scheduler *scheduler
+	// allowed ends when all turns must stop.
+	allowed context.Context
+	forbid  context.CancelCauseFunc
+	turns   sync.WaitGroup
+	notices notices
+}
+
+func newRunner(options *Options, scheduler *scheduler) *runner {
+	r := &runner{Options: options, scheduler: scheduler}
+	r.notices.agent = options.Adapter
+	r.allowed, r.forbid = context.WithCancelCause(context.Background())
+	return r
+}
+
+// start runs a turn whose task is locked. It takes the request's trace along, and nothing else of it.
+func (r *runner) start(request context.Context, t *turn) {
+	ctx := trace.ContextWithSpanContext(r.allowed, trace.SpanContextFromContext(request))
+	ctx, t.span = r.Tracer.Start(ctx, "a2a.turn", trace.WithTimestamp(t.times.arrived))
+	t.ctx, t.cancel = context.WithCancelCause(meter.With(ctx, t.meter))
+	tasks := t.active.registry
+	tasks.acquire(t.active.id).turn = t
+	t.memory.Retain()
+
+	r.turns.Go(func() {
+		defer tasks.release(t.active)
+		defer t.memory.Release()
+		defer r.scheduler.leave(t.place)
+		answer, err := r.perform(t)
+		t.clock.stop()
+		r.conclude(t, answer, err)
+		t.cancel(nil)
+		r.linger(err)
+	})
+}
+
+// perform waits for the turn's place, and offers it to the agent until that takes it.
+func (r *runner) perform(t *turn) (adapter.Answer, error) {
+	if err := r.awaitPlace(t); err != nil {
+		return adapter.Answer{}, err
+	}
+	began := time.Now()
+	for pause := firstOfferPause; ; pause = min(2*pause, longestOfferPause) {
+		if err := retryWhileStoreAway(t.ctx, func() error { return r.dispatch(t) }); err != nil {
+			return adapter.Answer{}, errors.Join(context.Cause(t.ctx), err)
+		}
+		answer, err := r.offer(t)
+		retryAfter, isAway := awayFor(err)
+		wait := max(pause, retryAfter)
+		if !isAway || time.Since(began)+wait > r.patience(t, err) {
+			return answer, err
+		}
+		if !sleep(t.ctx, wait) {
+			return answer, errors.Join(context.Cause(t.ctx), err)
+		}
+	}
+}
+
+// awaitPlace does not limit the wait behind the conversation's earlier turns, which have limits of their own.
+func (r *runner) awaitPlace(t *turn) error {
+	began := time.Now()
+	defer func() { t.times.queued = time.Since(began) }()
+	for _, reached := range []chan struct{}{t.place.first, t.place.admitted} {
+		select {
+		case <-reached:
+			r.restartClock(t)
+		case <-t.ctx.Done():
+			return context.Cause(t.ctx)
+		}
+	}
+	return nil
+}
+
+func (r *runner) restartClock(t *turn) { t.clock.start(r.Timeout, func() { t.cancel(errTimedOut) }) }
+
+// patience is how long a turn is offered again. A sender who has gone cannot be told to
+// retry, so its turn waits for a busy agent as long as for anything else.
+func (r *runner) patience(t *turn, refusal error) time.Duration {
+	if native, _ := errors.AsType[*adapter.Error](refusal); native.Kind == adapter.Busy && !t.senderWaits {
+		return r.Timeout
+	}
+	return min(offerLimit, r.Timeout)
+}
+
+// dispatch is the last step before the agent. It gives the turn its conversation's memory,
+// and stores that the turn may have run.
+func (r *runner) dispatch(t *turn) error {
+	if err := r.recall(t); err != nil {
+		return err
+	}
+	active := t.active
+	active.mu.Lock()
+	defer active.unlock()
+	// A shutdown reaches the turns one by one, and the end of one lets the next begin.
+	if err := errors.Join(context.Cause(r.allowed), context.Cause(t.ctx)); err != nil {
+		return err
+	}
+	if !active.task.Dispatched() {
+		err := active.commit(change{memory: t.memory}, task.Dispatched{At: time.Now()})
+		if errors.Is(err, store.ErrConflict) {
+			return errors.Join(active.reconcile(), errStoreAway) // The next try finds out which it was.
+		} else if err != nil {
+			return err
+		}
+	}
+	t.Memory, t.sent = t.remembered.Values(), true
+	return nil
+}
+
+// recall reads the conversation's memory. A large one is read only once there is room for it.
+func (r *runner) recall(t *turn) error {
+	for paid := 0; !t.recalled; {
+		limit := max(paid, usualTaskBytes)
+		ctx, cancel := storeContext()
+		size, err := t.remembered.Recall(ctx, r.Store, limit)
+		cancel()
+		if err != nil {
+			return r.storeFailure(err)
+		}
+		if err := t.reserve(t.ctx, max(size-paid, 0)*answerWeight); err != nil {
+			return err
+		}
+		t.recalled, paid = size <= limit, size
+	}
+	return nil
+}
+
+// offer calls the adapter once.
+func (r *runner) offer(t *turn) (answer adapter.Answer, err error) {
+	r.restartClock(t)
+	began := time.Now()
+	defer func() {
+		t.times.offered = true
+		t.times.inAgent += time.Since(began)
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the adapter panicked: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	answer, err = r.Adapter.Run(t.ctx, &t.Turn, t.emit)
+
+	if native, ok := errors.AsType[*adapter.Error](err); ok && native.NotSent {
+		t.active.mu.Lock()
+		t.sent = false
+		t.active.unlock()
+	}
+	// An answer that arrives as the time runs out still counts.
+	if cause := context.Cause(t.ctx); cause != nil && err != nil || errors.Is(cause, errAnswerLimit) {
+		err = errors.Join(cause, err)
+	}
+	return answer, err
+}
+
+// lingerOf returns how to wait for an agent that is still working on a turn that has ended, or nil.
+func lingerOf(cause error) func(context.Context) {
+	if native, ok := errors.AsType[*adapter.Error](cause); ok {
+		return native.Linger
+	}
+	return nil
+}
+
+// linger keeps an abandoned turn's place until the agent is done with it.
+func (r *runner) linger(cause error) {
+	if wait := lingerOf(cause); wait != nil {
+		ctx, cancel := context.WithTimeout(r.allowed, max(r.Timeout, leastLinger))
+		defer cancel()
+		wait(ctx)
+	}
+}
+
+// stopTurns ends every turn, and waits until each has tried once to store that.
+// The scheduler must be draining.
+func (r *runner) stopTurns() {
+	r.forbid(errShutdown)
+	_ = r.scheduler.awaitIdle(context.Background()) // This also waits for turns that are only just being accepted.
+	r.turns.Wait()
+}
+
+func (r *runner) close() { r.notices.close() }
+
+// retryWhileStoreAway repeats an attempt while the store is away and the context lasts.
+func retryWhileStoreAway(ctx context.Context, attempt func() error) error {
+	for {
+		err := attempt()
+		if !errors.Is(err, errStoreAway) || !sleep(ctx, storeRetryInterval) {
+			return err
+		}
+	}
+}
+
+// sleep returns false if the context ends first.
+func sleep(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-time.After(duration):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

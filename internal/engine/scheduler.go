@@ -1,0 +1,213 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/conversation"
+)
+
+// scheduler counts turns against the limits, lines up those of each conversation, and
+// says when one may go to the agent.
+type scheduler struct {
+	*Options
+
+	mu    sync.Mutex
+	lanes map[conversation.Conversation]*lane
+	agent agentQueue
+	// total and byPrincipal count every place, and waitedFor those that are not abandoned.
+	total, waitedFor int
+	byPrincipal      map[string]int
+	draining         bool
+	// idle is closed when waitedFor falls to zero.
+	idle chan struct{}
+}
+
+// lane is one conversation's turns, in order of arrival.
+type lane struct {
+	places []*place
+	// abandoned is an earlier turn that the agent is still working on.
+	abandoned *place
+}
+
+// place is one turn's place in the scheduler.
+type place struct {
+	conversation conversation.Conversation
+	task         *activeTask
+	// first closes when the turn heads its lane, and admitted when it may go to the agent.
+	first, admitted chan struct{}
+	stage           stage
+}
+
+type stage int
+
+const (
+	behindOthers stage = iota
+	behindAbandoned
+	waitingForAgent
+	withAgent
+	gone
+)
+
+func (p *place) isAdmitted() bool {
+	select {
+	case <-p.admitted:
+		return true
+	default:
+		return false
+	}
+}
+
+func newScheduler(options *Options) *scheduler {
+	return &scheduler{
+		Options: options, lanes: map[conversation.Conversation]*lane{}, byPrincipal: map[string]int{},
+		agent: agentQueue{limit: options.AgentConcurrency, principals: map[string]*principalQueue{}},
+	}
+}
+
+// join gives a task's turn a place, which must later leave.
+func (s *scheduler) join(c conversation.Conversation, task *activeTask) (*place, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l := s.lanes[c]
+	if l == nil {
+		l = &lane{}
+	}
+	if err := s.checkLimits(c.Principal, len(l.places)); err != nil {
+		return nil, err
+	}
+
+	p := &place{conversation: c, task: task, first: make(chan struct{}), admitted: make(chan struct{})}
+	l.places = append(l.places, p)
+	s.lanes[c] = l
+	s.total++
+	s.byPrincipal[c.Principal]++
+	s.waitedFor++
+	if s.waitedFor == 1 {
+		s.idle = make(chan struct{})
+	}
+	s.advance(c)
+	return p, nil
+}
+
+func (s *scheduler) checkLimits(principal string, ahead int) error {
+	switch own := s.byPrincipal[principal]; {
+	case s.draining:
+		s.Metrics.Refusals.WithLabelValues("draining").Inc()
+		return ErrDraining
+	case s.total >= s.MaxTurns:
+		return call.Overloaded(s.Metrics, "turns", "%d turns are under way already (A2A_MAX_TURNS)", s.total)
+	case principal != "" && own >= s.MaxTurnsPerPrincipal:
+		return call.Overloaded(s.Metrics, "turns_per_principal", "you have %d turns under way already (A2A_MAX_TURNS_PER_PRINCIPAL)", own)
+	case ahead > s.MaxQueuedTurns:
+		return call.Overloaded(s.Metrics, "queued_turns", "%d turns of this conversation are waiting already (A2A_MAX_QUEUED_TURNS)", ahead-1)
+	}
+	return nil
+}
+
+// abandon says that a turn's task has ended while the agent works on. The turn still
+// counts against the limits, and holds back its conversation, until it leaves.
+func (s *scheduler) abandon(p *place) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.removeFromLane(p)
+	s.lanes[p.conversation].abandoned = p
+	s.advance(p.conversation)
+}
+
+// leave may be called more than once.
+func (s *scheduler) leave(p *place) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if p.stage == gone {
+		return
+	}
+	s.removeFromLane(p)
+	if l := s.lanes[p.conversation]; l.abandoned == p {
+		l.abandoned = nil
+	}
+	s.agent.remove(p)
+	p.stage = gone
+
+	principal := p.conversation.Principal
+	s.total--
+	s.byPrincipal[principal]--
+	if s.byPrincipal[principal] == 0 {
+		delete(s.byPrincipal, principal)
+	}
+	s.advance(p.conversation)
+}
+
+func (s *scheduler) removeFromLane(p *place) {
+	l := s.lanes[p.conversation]
+	at := slices.Index(l.places, p)
+	if at < 0 {
+		return
+	}
+	l.places = slices.Delete(l.places, at, at+1)
+	s.waitedFor--
+	if s.waitedFor == 0 {
+		close(s.idle)
+	}
+}
+
+// advance moves the head of a lane as far on as it can go.
+func (s *scheduler) advance(c conversation.Conversation) {
+	l := s.lanes[c]
+	if len(l.places) > 0 {
+		head := l.places[0]
+		if head.stage == behindOthers {
+			head.stage = behindAbandoned
+			close(head.first)
+		}
+		if head.stage == behindAbandoned && l.abandoned == nil {
+			s.agent.add(head)
+		}
+	} else if l.abandoned == nil {
+		delete(s.lanes, c)
+	}
+	s.agent.admit()
+	s.Metrics.RunningTurns.Set(float64(s.agent.running))
+	s.Metrics.QueuedTurns.Set(float64(s.total - s.agent.running))
+}
+
+// tasksOf returns the tasks that have a turn in the conversation.
+func (s *scheduler) tasksOf(c conversation.Conversation) (tasks []*activeTask) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if l := s.lanes[c]; l != nil {
+		for _, p := range l.places {
+			tasks = append(tasks, p.task)
+		}
+	}
+	return tasks
+}
+
+func (s *scheduler) setDraining(draining bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.draining = draining
+}
+
+func (s *scheduler) isDraining() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.draining
+}
+
+func (s *scheduler) awaitIdle(ctx context.Context) error {
+	s.mu.Lock()
+	turns, idle := s.waitedFor, s.idle
+	s.mu.Unlock()
+	if turns == 0 {
+		return nil
+	}
+	select {
+	case <-idle:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,109 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/budget"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
+)
+
+// reader is what a sender or a subscriber holds: the task as it found it, and a cursor on what follows.
+type reader struct {
+	snapshot *call.Event
+	// memory pays for the snapshot.
+	memory *budget.Share
+	// cursor is nil if nothing follows. A retry whose turn is over has its outcome instead.
+	cursor  *cursor
+	outcome *outcome
+}
+
+func newReader(caller call.Caller) *reader { return &reader{memory: caller.Memory.Sibling()} }
+
+// dropSnapshot is called before the long wait for further events.
+func (r *reader) dropSnapshot() {
+	if r.memory != nil {
+		r.memory.Release()
+	}
+	r.snapshot, r.memory = nil, nil
+}
+
+func (r *reader) close() {
+	r.dropSnapshot()
+	r.cursor.close()
+}
+
+// Submit implements [call.Service].
+func (e *Engine) Submit(ctx context.Context, caller call.Caller, s *call.Submission) call.Events {
+	return func(yield func(*call.Event, error) bool) {
+		sender := newReader(caller)
+		defer sender.close()
+		err := e.intake.accept(ctx, caller, s, sender)
+		switch {
+		case err != nil:
+		case s.Reply == call.Acceptance:
+			yield(sender.snapshot, nil)
+		case s.Reply == call.Stream:
+			err = sender.stream(ctx, yield, func(*outcome) bool { return true })
+		default:
+			err = sender.awaitOutcome(ctx, yield)
+		}
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+// Watch implements [call.Service].
+func (e *Engine) Watch(ctx context.Context, caller call.Caller, id a2a.TaskID) call.Events {
+	return func(yield func(*call.Event, error) bool) {
+		subscriber := newReader(caller)
+		defer subscriber.close()
+		err := e.tasks.with(ctx, id, reading(caller, subscriber.memory), func(active *activeTask) (err error) {
+			if active.task.Finished() {
+				return call.Errorf(a2a.ErrUnsupportedOperation, "the task is finished (%s); get it instead of subscribing", task.StateName(active.task.State()))
+			}
+			subscriber.snapshot = active.snapshot()
+			subscriber.cursor, err = active.open(true)
+			return err
+		})
+		if err == nil {
+			err = subscriber.stream(ctx, yield, func(end *outcome) bool { return !end.paused })
+		}
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+// stream yields the snapshot, and then every event up to an outcome that is the last.
+func (r *reader) stream(ctx context.Context, yield func(*call.Event, error) bool, isLast func(*outcome) bool) error {
+	if !yield(r.snapshot, nil) || r.cursor == nil {
+		return nil
+	}
+	r.dropSnapshot()
+	return r.cursor.follow(ctx, func(entry *logEntry) bool {
+		return yield(entry.event, nil) && (entry.outcome == nil || !isLast(entry.outcome))
+	})
+}
+
+func (r *reader) awaitOutcome(ctx context.Context, yield func(*call.Event, error) bool) error {
+	deliver := func(end *outcome) {
+		if end.refusal != nil {
+			yield(nil, end.refusal)
+		} else {
+			yield(end.event, nil)
+		}
+	}
+	if r.outcome != nil {
+		deliver(r.outcome)
+		return nil
+	}
+	r.dropSnapshot()
+	return r.cursor.follow(ctx, func(entry *logEntry) bool {
+		deliver(entry.outcome)
+		return false
+	})
+}

@@ -1,0 +1,149 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/google/uuid"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/budget"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/conversation"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
+)
+
+// answerWeight is the memory that each byte from the agent takes on its way: as the reply,
+// as the answer's text, in the stored task and encoded for the caller.
+const answerWeight = 4
+
+// turn is one message's way through the agent. It belongs to its task, not to a connection.
+type turn struct {
+	adapter.Turn
+	active       *activeTask
+	conversation conversation.Conversation
+	place        *place
+	// memory is the share of the call that brought the message. It goes on to pay for the answer.
+	memory *budget.Share
+	// senderWaits is true if the sender can be given an error, and retry by itself.
+	senderWaits bool
+	translator  task.Translator
+
+	ctx    context.Context // The adapter's events arrive without one.
+	cancel context.CancelCauseFunc
+	clock  clock
+	span   trace.Span
+	times  turnTimes
+
+	// The task's lock guards the rest.
+
+	remembered *conversation.Memory
+	// recalled is true once the conversation's memory has been read.
+	recalled bool
+	// sent is true while the message may be with the agent.
+	sent bool
+	// paidDraft is the length of the longest draft so far.
+	paidDraft int
+	// left is the state in which the turn left its task.
+	left a2a.TaskState
+}
+
+func newTurn(active *activeTask, caller call.Caller, s *call.Submission) *turn {
+	before := &active.task
+	message := *s.Message
+	message.TaskID, message.ContextID = before.ID(), before.Public.ContextID
+	c := conversationOf(before)
+	return &turn{
+		Turn: adapter.Turn{
+			ID: uuid.NewString(), Session: c.Session, Target: before.Target, Message: &message,
+			Resumes: before.Paused(), Pinned: caller.Pinned, Header: caller.Header,
+		},
+		active: active, conversation: c, memory: caller.Memory, senderWaits: s.Reply != call.Acceptance,
+		translator: task.Translator{NativeDetails: active.registry.NativeDetails},
+		times:      turnTimes{arrived: time.Now()}, remembered: c.Memory(before.Memory),
+	}
+}
+
+func conversationOf(t *task.Task) conversation.Conversation {
+	return conversation.Of(t.Principal, t.Target.Tenant, t.Public.ContextID)
+}
+
+// reserve waits for memory. The turn's clock stands still meanwhile, so that accepted work
+// never fails for want of it.
+func (t *turn) reserve(ctx context.Context, bytes int) error {
+	if t.memory.TryGrow(bytes) {
+		return nil
+	}
+	t.clock.pause()
+	defer t.clock.resume()
+	return t.memory.Grow(ctx, bytes)
+}
+
+// meter is called before the adapter buffers so many more bytes of a reply.
+func (t *turn) meter(ctx context.Context, bytes int) error {
+	return t.reserve(ctx, bytes*answerWeight)
+}
+
+// emit takes one of the adapter's events.
+func (t *turn) emit(event adapter.Event) {
+	size := sizeOf(event)
+	paid := size*answerWeight + entryOverhead
+	if t.reserve(t.ctx, paid) != nil {
+		paid = 0 // The turn is ending, and what it remembers still counts.
+	}
+	t.active.mu.Lock()
+	defer t.active.unlock()
+
+	if remember, ok := event.(adapter.Remember); ok {
+		if t.remembered.Remember(remember) != nil {
+			t.cancel(errAnswerLimit)
+		}
+		return
+	}
+	if paid > 0 && !t.show(event, size, paid) {
+		t.memory.Shrink(paid)
+	}
+}
+
+// show reports whether the event became an entry, which then gives back what it does not keep of the payment.
+func (t *turn) show(event adapter.Event, size, paid int) bool {
+	if t.active.turn != t {
+		return false // Late output cannot change a canceled task.
+	}
+	now := time.Now()
+	t.times.heard(now, t.active.registry.Metrics)
+	entry := t.translator.Progress(&t.active.task, event, now)
+	if text, ok := entry.(task.Text); ok {
+		length := len(text.Text)
+		if !text.Replaces {
+			length += t.active.task.DraftBytes()
+		}
+		if length > task.MaxTextBytes {
+			t.cancel(errAnswerLimit)
+			return false
+		}
+		size = len(text.Text)
+		paid -= max(length-t.paidDraft, 0) * answerWeight
+		t.paidDraft = max(length, t.paidDraft)
+	} else if milestone, ok := entry.(task.Milestone); ok {
+		t.span.AddEvent(milestone.Name)
+	}
+	return entry != nil && t.active.progress(entry, size, paid) == nil
+}
+
+func sizeOf(event adapter.Event) int {
+	switch event := event.(type) {
+	case adapter.Milestone:
+		return len(event.Name) + len(event.Payload)
+	case adapter.Delta:
+		return len(event)
+	case adapter.Snapshot:
+		return len(event)
+	case adapter.Remember:
+		return len(event.Value)
+	default:
+		return 0
+	}
+}

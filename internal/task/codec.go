@@ -1,0 +1,27 @@
+package task
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
+)
+
+// Encode returns the task as it is stored: the log, compacted to its sum.
+func (t *Task) Encode() ([]byte, error) { return wire.Marshal(t) }
+
+// Decode reads what [Task.Encode] wrote, in this release or an earlier one.
+func Decode(body []byte, principal string) (Task, error) {
+	t := Task{Principal: principal}
+	if err := wire.Unmarshal(body, &t); err != nil {
+		return t, fmt.Errorf("a stored task cannot be read: %w", err)
+	}
+	// Format 1 has one flag for all webhooks.
+	if t.Undelivered && !slices.ContainsFunc(t.Webhooks, func(w Webhook) bool { return w.Owed }) {
+		t.owe(true)
+	}
+	if verdict := t.Public.Metadata[MayHaveRunKey]; verdict != nil {
+		t.Public.Metadata[MayHaveRunKey] = wire.Plain(verdict)
+	}
+	return t, nil
+}

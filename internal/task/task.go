@@ -1,0 +1,136 @@
+// Package task is a task as a log: numbered entries, and what [Task.Apply] makes of them.
+// It has no I/O, no lock and no clock.
+package task
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+)
+
+// Task is the sum of a task's entries so far. It is a value that shares its slices and
+// maps with earlier and later ones, so none of them is ever changed in place.
+// Its JSON is part of the store's format.
+type Task struct {
+	// Public is what callers see, less the progress of a running turn.
+	Public    a2a.Task       `json:"task"`
+	Principal string         `json:"-"`
+	Target    adapter.Target `json:"target"`
+	// Generation is the number of the last entry.
+	Generation int64 `json:"generation,omitzero"`
+
+	// Turn is the id of the turn that is queued or running.
+	Turn string `json:"turn,omitempty"`
+	// Pause is what that turn answers, kept in case the answer never reaches the agent.
+	Pause *Pause `json:"pause,omitempty"`
+	// Memory is what the conversation remembered when the task paused.
+	Memory map[string]json.RawMessage `json:"memory,omitempty"`
+	// Milestones are the newest ones, without their payloads.
+	Milestones []PastMilestone `json:"milestones,omitempty"`
+	// Direct is true if a blocking caller gets the answer as a plain message.
+	Direct bool `json:"direct,omitempty"`
+
+	Receipts []Receipt `json:"receipts,omitempty"`
+	Webhooks []Webhook `json:"hooks,omitempty"`
+	// Undelivered is true while some webhook is owed this paused or final state.
+	Undelivered bool `json:"undelivered,omitempty"`
+
+	// draft is the text that the running turn has streamed, and step names its last milestone.
+	draft *draft
+	step  string
+}
+
+// Pause is what a task showed while it waited. Its question is in the history.
+type Pause struct {
+	State     a2a.TaskState   `json:"state"`
+	Artifacts []*a2a.Artifact `json:"artifacts,omitempty"`
+}
+
+// PastMilestone is what a task keeps of a [Milestone].
+type PastMilestone struct {
+	Generation int64     `json:"generation"`
+	At         time.Time `json:"at"`
+	Name       string    `json:"name"`
+}
+
+// New returns a task with no entry yet.
+func New(id a2a.TaskID, contextID, principal string, target adapter.Target) Task {
+	return Task{Public: a2a.Task{ID: id, ContextID: contextID}, Principal: principal, Target: target}
+}
+
+// ID returns the task's id.
+func (t *Task) ID() a2a.TaskID { return t.Public.ID }
+
+// State returns the task's state.
+func (t *Task) State() a2a.TaskState { return t.Public.Status.State }
+
+// Updated returns the time of the task's status.
+func (t *Task) Updated() time.Time { return *t.Public.Status.Timestamp }
+
+// Running reports whether the task has a turn, queued or dispatched.
+func (t *Task) Running() bool { return IsRunning(t.State()) }
+
+// Dispatched reports whether the task's turn may have left for the agent.
+func (t *Task) Dispatched() bool { return t.State() == a2a.TaskStateWorking }
+
+// Paused reports whether the task waits for an answer.
+func (t *Task) Paused() bool { return IsPaused(t.State()) }
+
+// Finished reports whether the task is in a final state.
+func (t *Task) Finished() bool { return t.State().Terminal() }
+
+// IsRunning reports whether a task in the state has a turn.
+func IsRunning(state a2a.TaskState) bool {
+	return state == a2a.TaskStateSubmitted || state == a2a.TaskStateWorking
+}
+
+// IsPaused reports whether a task in the state waits for an answer.
+func IsPaused(state a2a.TaskState) bool {
+	return state == a2a.TaskStateInputRequired || state == a2a.TaskStateAuthRequired
+}
+
+// StateName is a state as logs and metrics spell it, such as input_required.
+func StateName(state a2a.TaskState) string {
+	return strings.ToLower(strings.TrimPrefix(state.String(), "TASK_STATE_"))
+}
+
+// Receipt says that the task took a message, so that a retry of it does not run.
+type Receipt struct {
+	Key string `json:"key"`
+	// Ended is when the message's turn did. It is zero until then.
+	Ended time.Time `json:"ended,omitzero"`
+}
+
+func (r Receipt) endedBefore(cutoff time.Time) bool {
+	return !r.Ended.IsZero() && !r.Ended.After(cutoff)
+}
+
+// Took reports whether the task has a receipt for a message whose turn had not ended by the cutoff.
+func (t *Task) Took(key string, cutoff time.Time) bool {
+	return slices.ContainsFunc(t.Receipts, func(r Receipt) bool { return r.Key == key && !r.endedBefore(cutoff) })
+}
+
+// WithoutOldReceipts drops the receipts of turns that had ended by the cutoff.
+func (t Task) WithoutOldReceipts(cutoff time.Time) Task {
+	t.Receipts = slices.DeleteFunc(slices.Clone(t.Receipts), func(r Receipt) bool { return r.endedBefore(cutoff) })
+	return t
+}
+
+// closeReceipt starts the window of the turn's message. A message that never reached the
+// agent loses its receipt instead, so that it can be sent again.
+func (t *Task) closeReceipt(at time.Time, mayHaveRun bool) {
+	last := len(t.Receipts) - 1
+	if last < 0 || !t.Receipts[last].Ended.IsZero() {
+		return
+	}
+	key := t.Receipts[last].Key
+	t.Receipts = slices.Clip(t.Receipts[:last])
+	if mayHaveRun {
+		t.Receipts = append(t.Receipts, Receipt{Key: key, Ended: at})
+	}
+}

@@ -1,0 +1,208 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/a2a-sidecar/a2a-sidecar/adapter"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/admin"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/budget"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/certificate"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/cluster"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/console"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/edge"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/edge/card"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/edge/messagemode"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/engine"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/listeners"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/monitor"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/push"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/push/allow"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/version"
+)
+
+const (
+	// successorLimit is how long a replica that leaves waits for a peer to hand over to. It
+	// outlasts cluster DNS, whose cache can hide a successor for 30 seconds.
+	successorLimit = 35 * time.Second
+	// lastWritesLimit is the least that connections get to take their final events.
+	lastWritesLimit = 2 * time.Second
+)
+
+// replica is one running server. Its parts start from the store upward.
+type replica struct {
+	telemetry.Telemetry
+	config   *Config
+	registry *prometheus.Registry
+
+	listeners     *listeners.Group
+	public, admin net.Listener
+
+	store     *openedStore
+	admission *call.Admission
+	monitor   *monitor.Monitor
+	engine    *engine.Engine
+	notifier  *push.Notifier
+	cluster   cluster.Cluster
+}
+
+func (r *replica) start(agent adapter.Adapter) (err error) {
+	if err := r.listen(); err != nil {
+		return err
+	}
+	if r.store, err = openStore(r.config, r.port(), r.Telemetry); err != nil {
+		return err
+	}
+	delegating, err := r.withDelegates(agent)
+	if err != nil {
+		return err
+	}
+	r.monitor = monitor.Start(agent, r.Telemetry)
+	r.startEngine(delegating)
+	if err := r.joinCluster(); err != nil {
+		return err
+	}
+	if err := r.serveEdge(); err != nil {
+		return err
+	}
+	if r.admin != nil {
+		r.listeners.Serve(r.admin, admin.Admin{Config: r.config, Engine: r.engine, Monitor: r.monitor, Log: r.Log, Metrics: r.registry}.HTTP())
+	}
+	r.announce()
+	return nil
+}
+
+func (r *replica) listen() (err error) {
+	if r.public == nil {
+		if r.public, err = r.listeners.Listen("A2A_LISTEN", r.config.Listen); err != nil {
+			return err
+		}
+	}
+	if r.admin == nil && r.config.AdminListen != "" {
+		r.admin, err = r.listeners.Listen("A2A_ADMIN_LISTEN", r.config.AdminListen)
+	}
+	return err
+}
+
+func (r *replica) port() string {
+	_, port := addressOf(r.public).Split()
+	return port
+}
+
+func (r *replica) startEngine(agent adapter.Adapter) {
+	c := r.config
+	memory := budget.New(int(c.MaxBytesInFlight), r.Metrics)
+	r.admission = call.NewAdmission(c.MaxCalls(), memory, r.Metrics)
+	options := engine.Options{
+		Telemetry: r.Telemetry, Node: r.store.node, Adapter: agent, Store: r.store.Store, Budget: memory,
+		NoteHolder: len(c.Peers) > 0, NativeDetails: c.NativeDetails,
+		Timeout: c.TaskTimeout.Duration(), RetryWindow: c.Dedupe.Duration(),
+		Retention: c.Retention.Duration(), PausedRetention: c.PausedRetention.Duration(),
+		MaxTurns: c.MaxTurns, MaxTurnsPerPrincipal: c.MaxTurnsPerOwner, MaxQueuedTurns: c.MaxQueuedTurns,
+		MaxSubscribers: c.MaxSubscribers, AgentConcurrency: c.AgentConcurrency,
+	}
+	if !c.TaskMode {
+		options.Adapter = messagemode.Adapter{Adapter: agent}
+		options.Retention = min(options.Retention, options.RetryWindow)
+	}
+	r.engine = engine.New(options)
+
+	allowed, _ := allow.Parse(c.PushHosts) // The settings are validated.
+	r.notifier = push.Start(push.Options{Telemetry: r.Telemetry, Feed: r.engine.Feed(), Sender: push.NewSender(allowed), Budget: memory})
+}
+
+func (r *replica) serveEdge() error {
+	c := r.config
+	var service call.Service = r.cluster
+	if !c.TaskMode {
+		service = messagemode.Service{Tasks: service}
+	}
+	server, err := edge.New(edge.Options{
+		Telemetry: r.Telemetry, Config: c, Node: r.store.node, Service: service, Admission: r.admission, Monitor: r.monitor, Push: r.notifier.Sender,
+	})
+	if err != nil {
+		return err
+	}
+	if c.TLSCertFile != "" {
+		if server.TLSConfig, err = certificate.Reloading(c.TLSCertFile, c.TLSKeyFile, r.Log); err != nil {
+			return fmt.Errorf("A2A_TLS_CERT_FILE and A2A_TLS_KEY_FILE: %w", err)
+		}
+	}
+	r.listeners.Serve(r.public, server)
+	return nil
+}
+
+// shutDown ends the turns and hands over while the listeners still answer.
+func (r *replica) shutDown() {
+	r.Log.Info("shutting down", "limit_seconds", r.config.Shutdown)
+	deadline := time.Now().Add(r.config.Shutdown.Duration())
+	turns, cancel := context.WithDeadline(context.Background(), deadline)
+	defer cancel()
+	r.monitor.Close() // First, so that the agent's return cannot end this drain.
+	r.engine.Shutdown(turns)
+
+	patience, cancel := context.WithTimeout(context.Background(), successorLimit)
+	defer cancel()
+	r.cluster.Leave(patience)
+	r.stopServing()
+
+	// Calls that were forwarded to peers may go on for as long as this replica's own turns could.
+	if least := time.Now().Add(lastWritesLimit); len(r.config.Peers) == 0 || deadline.Before(least) {
+		deadline = least
+	}
+	r.listeners.ShutDown(deadline)
+}
+
+// stopServing ends whichever parts have started. It may be called again.
+func (r *replica) stopServing() {
+	if r.engine != nil {
+		r.monitor.Close()
+		r.notifier.Close()
+		r.engine.Close()
+	}
+	if r.cluster != nil {
+		r.cluster.Close()
+	}
+}
+
+func (r *replica) close() {
+	r.stopServing()
+	r.listeners.Close()
+	if r.store != nil {
+		_ = r.store.Close() // Every commit is durable already.
+	}
+}
+
+// announce prints the URLs to try.
+func (r *replica) announce() {
+	c := r.config
+	base := "http://" + localAddress(r.public)
+	if c.TLSCertFile != "" {
+		base = "https://" + localAddress(r.public)
+	}
+	base = cmp.Or(c.PublicURL.Base(), base)
+	fields := []any{"a2a", base + card.RPCPath, "card", base + card.Path}
+	if c.Console {
+		fields = append(fields, "console", base+console.Path)
+	}
+	if r.admin != nil {
+		fields = append(fields, "readyz", "http://"+localAddress(r.admin)+"/readyz")
+	}
+	r.Log.Info("listening", append(fields, "agent", c.AgentURL, "adapter", c.Adapter, "auth", cmp.Or(c.Auth.Mode, "none"),
+		"store", r.store.name, "node", r.store.node, "version", version.String())...)
+}
+
+func localAddress(listener net.Listener) string {
+	host, port := addressOf(listener).Split()
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return net.JoinHostPort(host, port)
+}
