@@ -81,7 +81,7 @@ type Request struct {
 // Do returns a 2xx response, whose body the caller closes. [ReadBody], [Events] and
 // [Values] read that body within bounds.
 func (c *Client) Do(ctx context.Context, request Request) (*http.Response, error) {
-	return c.send(ctx, request, &attempt{turn: ctx, hangUp: func() {}})
+	return c.prepare(ctx, request, &attempt{turn: ctx, hangUp: func() {}})()
 }
 
 // Fetch is [Client.Do] for a reply that is read whole.
@@ -94,15 +94,22 @@ func (c *Client) Fetch(ctx context.Context, request Request) ([]byte, error) {
 	return ReadBody(ctx, response)
 }
 
-func (c *Client) send(ctx context.Context, request Request, attempt *attempt) (*http.Response, error) {
+// prepare returns the function that sends a request. Neither keeps a large body once it is sent.
+func (c *Client) prepare(ctx context.Context, request Request, attempt *attempt) (send func() (*http.Response, error)) {
 	outgoing, err := c.build(httptrace.WithClientTrace(ctx, attempt.trace()), request)
 	if err != nil {
-		return nil, &adapter.Error{Kind: "request", NotSent: true, Err: withoutURL(err)}
+		return func() (*http.Response, error) {
+			return nil, &adapter.Error{Kind: "request", NotSent: true, Err: withoutURL(err)}
+		}
 	}
 	transport := c.pooled
 	if isReplayable(outgoing) && !request.Repeatable {
 		transport = c.fresh
 	}
+	return func() (*http.Response, error) { return c.send(transport, outgoing, attempt) }
+}
+
+func (c *Client) send(transport *http.Transport, outgoing *http.Request, attempt *attempt) (*http.Response, error) {
 	response, err := transport.RoundTrip(outgoing)
 	requestID := outgoing.Header.Get(requestIDHeader)
 	switch {
@@ -126,6 +133,11 @@ func (c *Client) build(ctx context.Context, request Request) (*http.Request, err
 	outgoing, err := http.NewRequestWithContext(ctx, request.Method, c.base+request.Path, bytes.NewReader(request.Body))
 	if err != nil {
 		return nil, err
+	}
+	if len(request.Body) > keptBodyBytes {
+		body := &fleetingBody{data: request.Body}
+		outgoing.Body, _ = body.open()
+		outgoing.GetBody = body.open
 	}
 	if request.Body != nil {
 		outgoing.Header.Set("Content-Type", "application/json")

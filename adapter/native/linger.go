@@ -13,9 +13,10 @@ import (
 func (c *Client) FetchOrLinger(ctx context.Context, request Request) ([]byte, error) {
 	detached, hangUp := context.WithCancel(context.WithoutCancel(ctx))
 	attempt := &attempt{turn: ctx, hangUp: hangUp}
+	send, requestID := c.prepare(detached, request, attempt), request.Header.Get(requestIDHeader)
 	replies := make(chan reply, 1)
 	go func() {
-		response, err := c.send(detached, request, attempt) //nolint:bodyclose // Whoever receives it does.
+		response, err := send() //nolint:bodyclose // Whoever receives it does.
 		replies <- reply{response, err}
 	}()
 
@@ -33,7 +34,7 @@ func (c *Client) FetchOrLinger(ctx context.Context, request Request) ([]byte, er
 	}
 
 	answered := discard(replies, hangUp)
-	failure := &adapter.Error{Kind: "connection", RequestID: request.Header.Get(requestIDHeader), Err: context.Cause(ctx)}
+	failure := &adapter.Error{Kind: "connection", RequestID: requestID, Err: context.Cause(ctx)}
 	if attempt.connection() == nil {
 		hangUp()
 		failure.NotSent = true

@@ -18,16 +18,18 @@ import (
 // ErrNoRoom refuses a claim, or a read that has waited in vain.
 var ErrNoRoom = errors.New("too many large requests, answers and reads are under way (A2A_MAX_BYTES_IN_FLIGHT)")
 
+// The headroom lies above the limit. The smaller a need, the more of the headroom it may
+// use, so that new work cannot stall the turns that are running, and neither can keep a
+// caller from reading or canceling a task.
 const (
-	// SmallRequest is the size of a claim that may use the headroom.
+	headroom = 16 << 20
+	// SmallRequest is the size of a claim that may use a quarter of it.
 	SmallRequest = 32 << 10
-	// Small is the size of a share, or of a step in its growth, that may use the headroom.
+	// Small is the size of a step in a share's growth that may use half of it, and of a whole share that may use all.
 	Small = 128 << 10
+	// tinyRequest is the size of a claim that may use all of it.
+	tinyRequest = 2 << 10
 )
-
-// headroom lies above the limit, so that large work cannot crowd out small calls, nor
-// stall the turns that are streaming.
-const headroom = 16 << 20
 
 // Budget is safe for concurrent use. Its lock is the innermost of the server's.
 type Budget struct {
@@ -134,6 +136,10 @@ func (b *Budget) grantThoseThatFit() {
 		close(w.granted)
 		return true
 	})
+}
+
+func (b *Budget) hasTurnWaiting(principal string) bool {
+	return slices.ContainsFunc(b.waiters, func(w *waiter) bool { return w.accepted && w.share.principal == principal })
 }
 
 func (b *Budget) heldBy(principal string) int {

@@ -22,14 +22,23 @@ func (s *Share) Sibling() *Share { return s.budget.Open(s.principal) }
 
 // Claim adds room for new work, or gives [ErrNoRoom] at once. It never takes the
 // overdraft, which a turn in a queue would keep from the turns ahead of it. Work that is
-// too large for the pool counts as two thirds of it, so that it can pass alone.
+// too large for the pool counts as two thirds of it, so that it can pass alone, though not
+// ahead of its principal's accepted work.
 func (s *Share) Claim(bytes int) error {
 	b := s.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	limit := b.limit + headroom
-	if bytes > SmallRequest {
-		limit, bytes = b.limit, max(min(bytes, b.limit*2/3-s.size), 0)
+	limit := b.limit
+	switch {
+	case bytes <= tinyRequest:
+		limit += headroom
+	case bytes <= SmallRequest:
+		// Thousands of these can be under way, so the adapter's copy of each counts too.
+		limit, bytes = limit+headroom/4, 2*bytes
+	case b.hasTurnWaiting(s.principal):
+		return ErrNoRoom
+	default:
+		bytes = max(min(bytes, b.limit*2/3-s.size), 0)
 	}
 	if !b.pool.fits(s.principal, bytes, limit) {
 		return ErrNoRoom
