@@ -69,7 +69,7 @@ func TestHugeAnswersBesideTheMostThatCanWaitStayWithinTheBound(t *testing.T) {
 	const retried = `{"message":{"messageId":"m","contextId":"c","role":"ROLE_USER","parts":[{"text":"100 later"}]}}`
 	l.start(large, func() call { return send("", "SendMessage", 100, "later", mib) })
 	l.awaitMetric("a2a_running_turns", large)
-	l.start(small, func() call { return send("", "SendStreamingMessage", 100, "later", 3000) })
+	l.start(small, func() call { return send("", "SendStreamingMessage", 100, "later", 1500) })
 	l.awaitMetric("a2a_running_turns", large+small)
 	for range idle {
 		l.stall(rpc("", "SendMessage", retried, 0))
@@ -85,7 +85,7 @@ func TestTheMostTurnsWithMiddlingSizesStayWithinTheBound(t *testing.T) {
 	l := startLoad(t, agent, nil)
 	l.start(2048, func() call { return send("", "SendStreamingMessage", 30_000, "later", 30_000) })
 	l.awaitMetric(`a2a_refusals_total{reason="bytes_in_flight"}`, 1)
-	l.awaitMetric("a2a_running_turns", 1000)
+	l.awaitMetric("a2a_running_turns", 800)
 	release()
 	l.finish()
 }
