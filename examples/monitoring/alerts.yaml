@@ -62,6 +62,13 @@ groups:
         annotations:
           summary: The store is at its cap, and finished tasks are deleted before their retention ends.
 
+      # Losses are counted at start-up, before the first scrape, so there is no increase to see.
+      - alert: A2AStoreDamaged
+        expr: sum without (kind) (a2a_store_losses_total) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The store's file was damaged, and something in it was lost. This fires until the sidecar restarts.
+
       - alert: A2APeerUnreachable
         expr: a2a_peers{state="unreachable"} > 0
         for: 10m
