@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/node"
@@ -22,6 +23,12 @@ type openedStore struct {
 	node  string
 }
 
+func storeOptions(c *Config) store.Options {
+	t := telemetry.Discard()
+	t.Log, t.Metrics.StoreBytes, t.Metrics.Evictions = slog.Default(), telemetry.StoreBytes, telemetry.Evictions
+	return store.Options{MaxBytes: int64(c.StoreMaxBytes), Telemetry: t}
+}
+
 func openStore(c *Config, port string) (*openedStore, error) {
 	telemetry.StoreMaxBytes.Set(float64(c.StoreMaxBytes))
 	opened := &openedStore{node: cmp.Or(c.NodeID, node.New())}
@@ -29,9 +36,9 @@ func openStore(c *Config, port string) (*openedStore, error) {
 	switch {
 	case c.SharedStore():
 		opened.name = "postgres"
-		opened.Store, err = postgres.Open(c.Store, c.StoreScope, int64(c.StoreMaxBytes))
+		opened.Store, err = postgres.Open(c.Store, c.StoreScope, storeOptions(c))
 	case strings.EqualFold(c.Store, "memory"):
-		opened.name, opened.local = "memory", local.Memory(int64(c.StoreMaxBytes))
+		opened.name, opened.local = "memory", local.Memory(storeOptions(c))
 		opened.Store = opened.local
 	default:
 		err = opened.openFile(c, port)
@@ -46,7 +53,7 @@ func (o *openedStore) openFile(c *Config, port string) (err error) {
 	if o.name, err = c.StorePath(port); err != nil {
 		return err
 	}
-	if o.local, err = local.Open(o.name, int64(c.StoreMaxBytes)); err != nil {
+	if o.local, err = local.Open(o.name, storeOptions(c)); err != nil {
 		return err
 	}
 	o.Store = o.local

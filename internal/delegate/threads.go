@@ -71,7 +71,7 @@ func (t *threads) load(ctx context.Context, c conversation, delegate string) (re
 	if c.parent != nil {
 		return c.parent.recall(delegate), nil
 	}
-	note, err := t.store.Note(ctx, c.key)
+	note, err := t.store.Note(ctx, c.key, store.AnySize)
 	switch missing := errors.Is(err, store.ErrNotFound); {
 	case missing && c.mustExist:
 		return remote.Thread{}, refusal(http.StatusNotFound, "the handle is unknown or has expired; leave it out to start afresh")

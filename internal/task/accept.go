@@ -65,9 +65,9 @@ func (e *Engine) acceptNew(ctx context.Context, s *submission, sender *ticket) e
 func (e *Engine) rejoin(s *submission, sender *ticket) (isRetry bool, err error) {
 	ctx, cancel := storeContext()
 	defer cancel()
-	stored, err := e.Store.TaskByMessage(ctx, s.key)
+	stored, err := e.Store.Receipt(ctx, s.key)
 	if err = storeFailure(err); err == nil {
-		err = e.locked(stored.ID, func(t *live) (err error) {
+		err = e.locked(stored, func(t *live) (err error) {
 			if !e.repeats(t.record, s.key) {
 				next := *t.record // The old task lets go of the key, which the new one needs.
 				next.Receipts = slices.DeleteFunc(slices.Clone(next.Receipts), func(r receipt) bool { return r.Key == s.key })

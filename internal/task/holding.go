@@ -50,8 +50,8 @@ func (e *Engine) Holds(ctx context.Context, subject Subject) (holding Holding, e
 	defer cancel()
 	id := subject.Task
 	if subject.Message != "" {
-		stored, err := e.Store.TaskByMessage(ctx, subject.Message)
-		if id = stored.ID; ignoreMissing(err) != nil {
+		stored, err := e.Store.Receipt(ctx, subject.Message)
+		if id = stored; ignoreMissing(err) != nil {
 			return holding, storeFailure(err)
 		}
 	}
@@ -80,7 +80,7 @@ func (e *Engine) serves(ctx context.Context, t *live) (bool, error) {
 }
 
 func (e *Engine) lastTurn(ctx context.Context, session string) (time.Time, error) {
-	note, err := e.Store.Note(ctx, holderNote(session))
+	note, err := e.Store.Note(ctx, holderNote(session), store.AnySize)
 	if e.SharedStore && (string(note.Value) != e.Node || e.Draining() && !e.lanes.busy(session)) {
 		note = store.Note{}
 	}
@@ -103,7 +103,7 @@ func (e *Engine) Belongings(ctx context.Context, request *a2a.SendMessageRequest
 	}
 
 	for _, state := range store.PausedStates {
-		page, listErr := e.Store.List(ctx, store.Query{Owner: subject.Owner, ContextID: contextID, State: state, Limit: maxPageSize})
+		page, listErr := e.Store.List(ctx, store.Query{MaxBytes: store.AnySize, Principal: subject.Owner, ContextID: contextID, State: state, Limit: maxPageSize})
 		if err = errors.Join(err, listErr); page.More {
 			return nil, nil, err // Too much to move in one go; it goes with the rest of the store.
 		}
@@ -114,7 +114,7 @@ func (e *Engine) Belongings(ctx context.Context, request *a2a.SendMessageRequest
 		}
 	}
 	for _, key := range []string{holderNote(session), memoryNote(session)} {
-		note, noteErr := e.Store.Note(ctx, key)
+		note, noteErr := e.Store.Note(ctx, key, store.AnySize)
 		if err = errors.Join(err, ignoreMissing(noteErr)); noteErr == nil {
 			notes = append(notes, note)
 		}

@@ -90,7 +90,7 @@ func (e *Engine) owned(ctx context.Context, id a2a.TaskID, use func(*live) error
 func (e *Engine) load(t *live) error {
 	ctx, cancel := storeContext()
 	defer cancel()
-	stored, err := e.Store.Task(ctx, t.id)
+	stored, err := e.Store.Task(ctx, t.id, store.AnySize)
 	if err != nil {
 		return storeFailure(err)
 	}

@@ -68,7 +68,7 @@ func (e *Engine) maintain() {
 		e.refreshWatched()
 	}
 	notes := time.Now().Add(-max(e.Retention, e.PausedRetention))
-	if err := e.Store.Sweep(ctx, time.Now().Add(-e.Retention), notes); ctx.Err() == nil {
+	if err := e.Store.Sweep(ctx, store.Cutoffs{Finished: time.Now().Add(-e.Retention), Notes: notes, Receipts: time.Now().Add(-e.Dedupe)}); ctx.Err() == nil {
 		_ = storeFailure(err)
 	}
 }

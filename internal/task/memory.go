@@ -24,7 +24,7 @@ func memoryNote(session string) string { return "memory/" + session }
 func (e *Engine) recall(turn *turn) error {
 	ctx, cancel := storeContext()
 	defer cancel()
-	note, err := e.Store.Note(ctx, memoryNote(turn.Session))
+	note, err := e.Store.Note(ctx, memoryNote(turn.Session), store.AnySize)
 	memory := map[string]json.RawMessage{}
 	if err == nil {
 		err = wire.Unmarshal(note.Value, &memory)
@@ -75,5 +75,5 @@ func memoryNotes(turn *turn) []store.Note {
 	if err != nil {
 		return nil
 	}
-	return []store.Note{{Key: memoryNote(turn.Session), Updated: now(), Value: value}}
+	return []store.Note{{Key: memoryNote(turn.Session), Principal: turn.owner, Updated: now(), Value: value}}
 }

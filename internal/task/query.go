@@ -60,7 +60,7 @@ func (e *Engine) ListTasks(ctx context.Context, request *a2a.ListTasksRequest) (
 }
 
 func (e *Engine) listQuery(owner string, request *a2a.ListTasksRequest) (store.Query, error) {
-	query := store.Query{Owner: owner, ContextID: request.ContextID, State: request.Status, Limit: cmp.Or(request.PageSize, defaultPageSize)}
+	query := store.Query{MaxBytes: store.AnySize, Principal: owner, ContextID: request.ContextID, State: request.Status, Limit: cmp.Or(request.PageSize, defaultPageSize)}
 	switch {
 	case !e.TaskMode:
 		return query, errNoTasks

@@ -111,17 +111,17 @@ func (r *record) encode() (*store.Task, error) {
 	}
 	r.size = len(body)
 	stored := &store.Task{
-		ID: r.Task.ID, Owner: r.owner, ContextID: r.Task.ContextID, State: r.state(), Updated: *r.Task.Status.Timestamp,
+		ID: r.Task.ID, Principal: r.owner, ContextID: r.Task.ContextID, State: r.state(), Updated: *r.Task.Status.Timestamp,
 		Version: r.version, Busy: r.running() || r.Undelivered, Body: body,
 	}
 	for _, receipt := range r.Receipts {
-		stored.Messages = append(stored.Messages, receipt.Key)
+		stored.Receipts = append(stored.Receipts, receipt.Key)
 	}
 	return stored, err
 }
 
 func decodeRecord(stored store.Task) (*record, error) {
-	r := &record{owner: stored.Owner, version: stored.Version, size: len(stored.Body)}
+	r := &record{owner: stored.Principal, version: stored.Version, size: len(stored.Body)}
 	if err := wire.Unmarshal(stored.Body, r); err != nil {
 		return nil, fmt.Errorf("stored task %s: %w", stored.ID, err)
 	}
