@@ -56,8 +56,9 @@ func MakeRoom(ledger Ledger, maxBytes int64, change Change, added int64) error {
 
 		victims := slices.DeleteFunc(ledger.Largest(), func(h Holding) bool { return h.Principal == own.Principal || h.Bytes <= share })
 		canFit := usage.Bytes-own.Evictable <= ceiling || own.Bytes-own.Evictable <= share
-		if len(victims) == 0 && !canFit {
-			return ErrFull
+		canLose := own.Evictable > 0 && own.Bytes-added > share
+		if len(victims) == 0 && !canFit && !canLose {
+			return ErrFull // What is within the share is not evicted in vain.
 		}
 		if own.Evictable > 0 && own.Bytes > share {
 			victims = slices.Insert(victims, 0, own)
