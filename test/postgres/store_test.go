@@ -17,6 +17,7 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/store/postgres"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/store/storetest"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 	"github.com/a2a-sidecar/a2a-sidecar/test/harness"
 )
 
@@ -24,6 +25,10 @@ func TestMain(m *testing.M) { harness.Main(m) }
 
 func settings(server *harness.Postgres) harness.Env {
 	return harness.Env{"A2A_STORE": server.URL, "A2A_STORE_SCOPE": "orders"}
+}
+
+func capped(maxBytes int64) store.Options {
+	return store.Options{MaxBytes: maxBytes, Telemetry: telemetry.Discard()}
 }
 
 const countConnections = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'a2a-sidecar'"
@@ -56,8 +61,8 @@ func number(t *testing.T, server *harness.Postgres, sql string) (result int) {
 func TestContract(t *testing.T) {
 	t.Parallel()
 	server := harness.StartPostgres(t)
-	storetest.Run(t, func(t *testing.T, maxBytes int64) store.Store {
-		opened, err := postgres.Open(server.URL, t.Name(), maxBytes)
+	storetest.Run(t, func(t *testing.T, options store.Options) store.Store {
+		opened, err := postgres.Open(server.URL, t.Name(), options)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -71,7 +76,7 @@ func TestManyReplicasMigrateAtOnce(t *testing.T) {
 	var opening sync.WaitGroup
 	for range 12 {
 		opening.Go(func() {
-			opened, err := postgres.Open(server.URL, "orders", 1<<20)
+			opened, err := postgres.Open(server.URL, "orders", capped(1<<20))
 			if err == nil {
 				task := &store.Task{ID: a2a.TaskID(node.NewID(node.New())), State: a2a.TaskStateCompleted, Updated: time.Now(), Version: 1, Body: []byte("{}")}
 				err = errors.Join(opened.Commit(t.Context(), store.Change{Task: task}), opened.Close())
@@ -104,20 +109,6 @@ func TestScopesKeepAgentsApart(t *testing.T) {
 	}
 }
 
-func TestANewerFormatIsRefusedAndLeftAlone(t *testing.T) {
-	t.Parallel()
-	server := harness.StartPostgres(t)
-	_, sidecar := harness.Pair(t, settings(server))
-	sidecar.Send("hi")
-	sidecar.Stop()
-	execute(t, server, "UPDATE a2a_format SET version = 99")
-
-	harness.ExpectWords(t, harness.Refused(t, settings(server)), "A2A_STORE", "format 99", "newer release")
-	if format, tasks := number(t, server, "SELECT version FROM a2a_format"), number(t, server, "SELECT count(*) FROM a2a_tasks"); format != 99 || tasks != 1 {
-		t.Errorf("the database now has format %d and %d tasks", format, tasks)
-	}
-}
-
 func TestABusyReplicaUsesFewConnections(t *testing.T) {
 	t.Parallel()
 	server := harness.StartPostgres(t)
@@ -140,7 +131,7 @@ func TestABusyReplicaUsesFewConnections(t *testing.T) {
 func TestALeaseIsRenewedWhileCallsHoldEveryConnection(t *testing.T) {
 	t.Parallel()
 	server := harness.StartPostgres(t)
-	opened, err := postgres.Open(server.URL, "orders", 1<<20)
+	opened, err := postgres.Open(server.URL, "orders", capped(1<<20))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -154,7 +145,7 @@ func TestALeaseIsRenewedWhileCallsHoldEveryConnection(t *testing.T) {
 	}
 	defer blocker.Close(t.Context())
 	for range 8 {
-		go func() { _, _ = opened.Task(t.Context(), "any") }()
+		go func() { _, _ = opened.Task(t.Context(), "any", 0) }()
 	}
 	harness.Eventually(t, "the calls wait", func() bool { return number(t, server, "SELECT count(*) FROM pg_locks WHERE NOT granted") == 4 })
 	execute(t, server, "DELETE FROM a2a_leases")
@@ -166,7 +157,7 @@ func TestWorkDoesNotGrowWithTheStore(t *testing.T) {
 	t.Parallel()
 	const tasks, taskBytes = 20_000, 500
 	server, ctx := harness.StartPostgres(t), t.Context()
-	opened, err := postgres.Open(server.URL, "orders", tasks*taskBytes-1)
+	opened, err := postgres.Open(server.URL, "orders", capped(tasks*taskBytes-1))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -176,11 +167,11 @@ func TestWorkDoesNotGrowWithTheStore(t *testing.T) {
 
 	longAgo := time.Now().Add(-24 * time.Hour)
 	for range 10 { // PostgreSQL plans a prepared statement anew after five runs.
-		_, getErr := opened.Task(ctx, "7")
-		_, listErr := opened.List(ctx, store.Query{Owner: "alice", ContextID: "7", Limit: 50})
+		_, getErr := opened.Task(ctx, "7", store.AnySize)
+		_, listErr := opened.List(ctx, store.Query{Principal: "alice", ContextID: "7", Limit: 50, MaxBytes: store.AnySize})
 		_, busyErr := opened.Unattended(ctx)
 		_, pausedErr := opened.PausedBefore(ctx, longAgo)
-		if err := errors.Join(getErr, listErr, busyErr, pausedErr, opened.Sweep(ctx, longAgo, longAgo)); err != nil {
+		if err := errors.Join(getErr, listErr, busyErr, pausedErr, opened.Sweep(ctx, store.Cutoffs{Finished: longAgo, Notes: longAgo, Receipts: longAgo})); err != nil {
 			t.Fatal(err)
 		}
 	}

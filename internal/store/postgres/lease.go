@@ -2,11 +2,12 @@ package postgres
 
 import (
 	"context"
-	"log/slog"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/jackc/pgx/v5"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
 )
 
 // Leases are read and written by the database's clock alone.
@@ -20,18 +21,23 @@ const (
 )
 
 // keepLease renews until the context ends, and logs when the database goes and returns.
-func (s *Store) keepLease(ctx context.Context, failure error) {
-	for wasAway := false; ctx.Err() == nil; failure = s.renew(ctx) {
+func (s *Store) keepLease(ctx context.Context, tried func()) {
+	outage := store.Outage{
+		Log:  s.options.Telemetry.Log,
+		Away: "the database cannot be used; new work is refused until it can",
+		Back: "the database is back",
+	}
+	for {
+		err := s.connect(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		outage.Observe(err)
+		tried()
 		interval := renewInterval
-		if failure != nil {
+		if err != nil {
 			interval /= 8
 		}
-		if failure != nil && !wasAway {
-			slog.Error("the database cannot be used; new work is refused until it can", "error", failure)
-		} else if failure == nil && wasAway {
-			slog.Info("the database is back")
-		}
-		wasAway = failure != nil
 		select {
 		case <-time.After(interval):
 		case <-ctx.Done():
@@ -39,21 +45,29 @@ func (s *Store) keepLease(ctx context.Context, failure error) {
 	}
 }
 
-// renew migrates on first contact, and extends this process's lease.
+// connect migrates on first contact, and extends this process's lease.
+func (s *Store) connect(ctx context.Context) error {
+	if s.ready() == nil {
+		return s.renew(ctx)
+	}
+	err := s.migrate(ctx)
+	if err == nil {
+		err = s.renew(ctx) // A task stored without a lease would look abandoned.
+	}
+	if err != nil {
+		s.unready.Store(&err)
+		return err
+	}
+	s.unready.Store(nil)
+	return nil
+}
+
 func (s *Store) renew(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, connectLimit)
 	defer cancel()
-	if !s.migrated.Load() {
-		if err := s.migrate(ctx); err != nil {
-			return err
-		}
-	}
 	_, err := s.leasePool.Exec(ctx, `
 		INSERT INTO a2a_leases AS lease VALUES ($1, now(), now()) ON CONFLICT (runner) DO UPDATE
 		SET renewed = now(), since = CASE WHEN lease.renewed < now() - $2::interval THEN now() ELSE lease.since END`, s.runner, longestGap)
-	if err == nil {
-		s.migrated.Store(true) // Only now, since a task stored without a lease would look abandoned.
-	}
 	return err
 }
 
@@ -78,7 +92,7 @@ func (s *Store) Unattended(ctx context.Context) (map[a2a.TaskID]int64, error) {
 func (s *Store) Close() error {
 	s.stop()
 	s.renewing.Wait()
-	if s.migrated.Load() {
+	if s.ready() == nil {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
 		_, _ = s.leasePool.Exec(ctx, `DELETE FROM a2a_leases WHERE runner = $1`, s.runner) // Or it lapses.

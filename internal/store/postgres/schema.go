@@ -2,13 +2,14 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 )
 
-// migrations[i] takes the database from format i to format i+1. Only ever add to it.
+// migrations[i] takes the database from format i to format i+1. Only ever add to it. Replicas of
+// the release before must go on working, so format 2's triggers apply its rules to their writes too.
 var migrations = []string{`
 CREATE TABLE a2a_tasks (
 	scope   text        NOT NULL,
@@ -51,35 +52,75 @@ CREATE TABLE a2a_leases (
 	since   timestamptz NOT NULL,
 	renewed timestamptz NOT NULL
 );
-COMMENT ON COLUMN a2a_leases.since IS 'From when the process has renewed without a gap.';`}
+COMMENT ON COLUMN a2a_leases.since IS 'From when the process has renewed without a gap.';`, `
+LOCK a2a_tasks, a2a_messages, a2a_notes;
 
-// migrationLock is an arbitrary number that names our advisory lock.
-const migrationLock = 0x613261_73696465
+ALTER TABLE a2a_messages DROP CONSTRAINT a2a_messages_scope_task_fkey, ADD owner bytea, ADD orphaned timestamptz;
+COMMENT ON COLUMN a2a_messages.orphaned IS 'Once the task is gone, when it was last updated. The owner is set with it.';
+CREATE INDEX ON a2a_messages (scope, orphaned) WHERE orphaned IS NOT NULL;
+CREATE INDEX ON a2a_messages (scope, sha256(owner)) WHERE orphaned IS NOT NULL;
 
-var errNewerFormat = errors.New("run a newer release")
+CREATE FUNCTION a2a_orphan_messages() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$ BEGIN
+	UPDATE a2a_messages SET owner = OLD.owner, orphaned = OLD.updated WHERE scope = OLD.scope AND task = OLD.id;
+	RETURN NULL;
+END $$;
+CREATE TRIGGER orphan_messages AFTER DELETE ON a2a_tasks FOR EACH ROW EXECUTE FUNCTION a2a_orphan_messages();
+
+ALTER TABLE a2a_notes ADD owner bytea NOT NULL DEFAULT '', ADD version bigint NOT NULL DEFAULT 0;
+CREATE INDEX ON a2a_notes (scope, sha256(owner), updated);
+
+CREATE FUNCTION a2a_count_version() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+	NEW.version = OLD.version + 1;
+	RETURN NEW;
+END $$;
+CREATE TRIGGER count_version BEFORE UPDATE ON a2a_notes FOR EACH ROW WHEN (NEW.version = OLD.version) EXECUTE FUNCTION a2a_count_version();`}
+
+const (
+	// migrationLock is an arbitrary number that names our advisory lock.
+	migrationLock = 0x613261_73696465
+	// migrationLimit is enough to index a large table, and ends the wait on a dead connection.
+	migrationLimit = 10 * time.Minute
+	// A migration that waits for a table holds up every replica behind it, so it soon gives
+	// way and tries again. Autovacuum gives way first, after a second.
+	migrationSettings = `SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = '1500ms';`
+)
 
 // migrate holds a lock, so replicas that start together take turns.
 func (s *Store) migrate(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, migrationLimit)
+	defer cancel()
 	return pgx.BeginTxFunc(ctx, s.leasePool, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
-		var exists bool
-		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1)`, int64(migrationLock)); err != nil {
+		format, err := lockFormat(ctx, tx)
+		if err != nil {
 			return err
 		}
-		// Looking first lets a role that may not create tables use an existing schema.
-		err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_tables WHERE tablename = 'a2a_format' AND schemaname = current_schema())`).Scan(&exists)
-		if err == nil && !exists {
-			_, err = tx.Exec(ctx, `CREATE TABLE a2a_format (version integer NOT NULL); INSERT INTO a2a_format VALUES (0)`)
-		}
-		var format int
-		if err == nil {
-			err = tx.QueryRow(ctx, `SELECT version FROM a2a_format`).Scan(&format)
-		}
 		if format > len(migrations) {
-			return fmt.Errorf("the database has format %d and this release reads format %d; %w", format, len(migrations), errNewerFormat)
+			return fmt.Errorf("the database has format %d and this release reads format %d; run a newer release", format, len(migrations))
 		}
-		for ; err == nil && format < len(migrations); format++ {
-			_, err = tx.Exec(ctx, migrations[format]+`UPDATE a2a_format SET version = version + 1`)
+		for ; format < len(migrations); format++ {
+			if _, err := tx.Exec(ctx, migrationSettings+migrations[format]+`UPDATE a2a_format SET version = version + 1`); err != nil {
+				return fmt.Errorf("migrating to format %d: %w", format+1, err)
+			}
 		}
-		return err
+		return nil
 	})
+}
+
+// lockFormat gives up soon, since a server that hangs looks like another replica's migration.
+func lockFormat(ctx context.Context, tx pgx.Tx) (format int, err error) {
+	ctx, cancel := context.WithTimeout(ctx, connectLimit)
+	defer cancel()
+	if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1)`, int64(migrationLock)); err != nil {
+		return 0, err
+	}
+	// Looking first lets a role that may not create tables use an existing schema.
+	var exists bool
+	err = tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_tables WHERE tablename = 'a2a_format' AND schemaname = current_schema())`).Scan(&exists)
+	if err == nil && !exists {
+		_, err = tx.Exec(ctx, `CREATE TABLE a2a_format (version integer NOT NULL); INSERT INTO a2a_format VALUES (0)`)
+	}
+	if err == nil {
+		err = tx.QueryRow(ctx, `SELECT version FROM a2a_format`).Scan(&format)
+	}
+	return format, err
 }
