@@ -1,0 +1,30 @@
+package e2e
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/a2a-sidecar/a2a-sidecar/test/harness"
+)
+
+// The file was left by a killed sidecar of the first release, after one turn. Never make it again.
+func TestAConversationOfTheFirstFormatIsRemembered(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "tasks.db")
+	unpacked := must(gzip.NewReader(bytes.NewReader(must(os.ReadFile("testdata/format-1-memory.db.gz")))))
+	check(os.WriteFile(path, must(io.ReadAll(unpacked)), 0o600))
+	agent, _ := harness.Serve(t, harness.FreeAddress(t), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var request struct{ Messages []struct{ Content string } }
+		_ = json.NewDecoder(r.Body).Decode(&request) // A health check has no body.
+		fmt.Fprintf(w, `{"choices":[{"message":{"content":"%v"},"finish_reason":"stop"}]}`, request.Messages)
+	}))
+	s := harness.Start(t, agent, harness.With(twoCallers, harness.Env{"A2A_STORE": path, "A2A_ADAPTER": "openai", "A2A_RETENTION_SECONDS": "2000000000"}))
+	harness.Expect(t, s.As("X-Api-Key", "key-a").Send("who am I?", harness.In("chat")), completed, "[{my name is Alice} {re: my name is Alice} {who am I?}]")
+}
