@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"os"
 
-	"github.com/spf13/pflag"
 	"go.opentelemetry.io/otel"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
@@ -17,23 +16,6 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/version"
 )
-
-// Config holds the settings of docs/configuration.md. Get one from [LoadConfig] or [DefaultConfig].
-type Config = config.Config
-
-// Pair is one name=value of a setting such as Auth.APIKeys.
-type Pair = config.Pair
-
-// LoadConfig reads the settings from flags, such as os.Args[1:], and from the environment.
-func LoadConfig(args []string) (*Config, error) {
-	return config.Load(pflag.NewFlagSet("a2a-sidecar", pflag.ContinueOnError), args, os.Getenv)
-}
-
-// DefaultConfig returns the default settings, whatever the environment says.
-func DefaultConfig() *Config {
-	defaults, _ := config.Parse(nil) // The defaults are valid.
-	return defaults
-}
 
 // Run serves the agent until the context ends, and then shuts down gracefully.
 // It sets the process's default logger and tracer, as the settings say.
