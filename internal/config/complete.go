@@ -41,6 +41,8 @@ func (c *Config) checkEdge() error {
 		return fmt.Errorf("A2A_PUSH_ALLOWED_HOSTS: %w", err)
 	}
 	switch {
+	case c.Listen == "":
+		return errors.New("A2A_LISTEN must be set")
 	case !c.Listen.Loopback() && c.Auth.Mode == "":
 		return fmt.Errorf("A2A_LISTEN is %q, which other machines can reach, so A2A_AUTH_MODE must be set: "+
 			"api_key (with A2A_AUTH_API_KEYS=name=secret), bearer_static, basic, jwt, oauth2_introspection, trusted_proxy, "+

@@ -126,8 +126,10 @@ func (s Setting) limit(value reflect.Value) error {
 	if typed, ok := value.Addr().Interface().(envconfig.Decoder); ok && value.Kind() == reflect.String {
 		return typed.EnvDecode(value.String())
 	}
-	if value.Type() == reflect.TypeFor[Seconds]() && value.Int() < 0 {
-		return errors.New("it must not be negative")
+	if typed, ok := value.Interface().(interface{ check() error }); ok {
+		if err := typed.check(); err != nil {
+			return err
+		}
 	}
 	if choices := strings.Fields(s.field.Tag.Get("oneof")); len(choices) > 0 && value.String() != "" {
 		if value.SetString(strings.ToLower(value.String())); !slices.Contains(choices, value.String()) {

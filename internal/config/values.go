@@ -27,6 +27,14 @@ func (s *Seconds) EnvDecode(text string) error {
 	return nil
 }
 
+// check also catches a [time.Duration] that was converted as it is.
+func (s Seconds) check() error {
+	if s < 0 || s > math.MaxInt32 {
+		return fmt.Errorf("it must be a number of seconds, from 0 to %d", math.MaxInt32)
+	}
+	return nil
+}
+
 // Bytes is a size, written plainly or with a unit such as MiB or Mi.
 type Bytes int64
 
@@ -68,14 +76,19 @@ type Pairs []Pair
 func (p *Pairs) EnvDecode(text string) error {
 	var items List
 	_ = items.EnvDecode(text)
-	for i, item := range items {
+	for _, item := range items {
 		name, value, _ := strings.Cut(item, "=")
-		pair := Pair{strings.TrimSpace(name), strings.TrimSpace(value)}
+		*p = append(*p, Pair{strings.TrimSpace(name), strings.TrimSpace(value)})
+	}
+	return p.check()
+}
+
+func (p Pairs) check() error {
+	for i, pair := range p {
 		// Base64 padding after a bare secret must not pass for a pair.
 		if pair.Name == "" || strings.Trim(pair.Value, "=") == "" {
 			return fmt.Errorf("item %d must be name=value, with commas or lines between items", i+1)
 		}
-		*p = append(*p, pair)
 	}
 	return nil
 }
