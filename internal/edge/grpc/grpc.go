@@ -15,9 +15,11 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/protoadapt"
@@ -46,6 +48,9 @@ func Serve(s *exchange.Server, w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/grpc")
 	w.Header().Set("Grpc-Accept-Encoding", "gzip")
 	reply := &framing{}
+	if timeout, ok := timeoutOf(r); ok {
+		r, reply.deadline = hangUpAfter(timeout, r)
+	}
 	x, err := s.Begin(w, r, reply)
 	defer reply.writeTrailers(w)
 	defer x.End()
@@ -84,6 +89,10 @@ func resolve(fullName string) (*exchange.Method, dialect.Dialect) {
 
 // readMessage reads the one message that each A2A method takes, and checks its bounds.
 func readMessage(x *exchange.Exchange) ([]byte, error) {
+	if encoding := x.Request.Header.Get("Grpc-Encoding"); encoding != "" && encoding != "identity" && encoding != "gzip" {
+		// gRPC prescribes UNIMPLEMENTED, which this kind gives.
+		return nil, call.Errorf(a2a.ErrMethodNotFound, "the compression %.40q is not supported; use gzip", encoding)
+	}
 	var prefix [5]byte
 	if _, err := io.ReadFull(x.Request.Body, prefix[:]); err != nil {
 		return nil, x.ReadFailure(err)
@@ -110,7 +119,11 @@ func unzip(x *exchange.Exchange, message []byte) ([]byte, error) {
 }
 
 // framing keeps a refusal for the trailers.
-type framing struct{ refusal call.Refusal }
+type framing struct {
+	refusal call.Refusal
+	// deadline is nil if the call has none.
+	deadline *time.Timer
+}
 
 func (*framing) Name() string { return "grpc" }
 
@@ -127,6 +140,9 @@ func (f *framing) Refusal(_ *exchange.Exchange, refusal call.Refusal) { f.refusa
 func (f *framing) writeTrailers(w http.ResponseWriter) {
 	set := func(name, value string) { w.Header().Set(http.TrailerPrefix+name, value) }
 	refusal := f.refusal
+	if timedOut := f.deadline != nil && !f.deadline.Stop(); timedOut && refusal.GRPC == codes.Canceled {
+		refusal.GRPC, refusal.Message = codes.DeadlineExceeded, "the call's deadline has passed"
+	}
 	set("Grpc-Status", strconv.Itoa(int(refusal.GRPC)))
 	if refusal.Err == nil {
 		return
