@@ -12,6 +12,9 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/httpio"
 )
 
+// leastDiscarded is how much of a refused body is read, however low the limit for a body is.
+const leastDiscarded = 32 << 20
+
 // Read reads a request's message, whose size is -1 if unknown, into the call's memory.
 func (x *Exchange) Read(source io.Reader, size int64) ([]byte, error) {
 	body, err := httpio.ReadAll(source, size, int64(x.server.Config.MaxBodyBytes), x.caller.Memory)
@@ -41,7 +44,7 @@ func (x *Exchange) ReadFailure(err error) error {
 // discardBody lets a refusal be heard. Many HTTP/1 clients send all of a request before
 // they read, and would otherwise see only a broken pipe.
 func (x *Exchange) discardBody() {
-	r, most := x.Request, 4*int64(x.server.Config.MaxBodyBytes)
+	r, most := x.Request, max(4*int64(x.server.Config.MaxBodyBytes), leastDiscarded)
 	waitsForLeave := r.Header.Get("Expect") != "" // Reading would tell it to send.
 	if r.ProtoMajor == 1 && r.ContentLength <= most && !waitsForLeave {
 		_, _ = io.CopyN(io.Discard, r.Body, most) // The request's time limit still applies.
