@@ -1,17 +1,18 @@
-package proxy
+package proxy_test
 
 import (
 	"context"
 	"encoding/json"
 	"log/slog"
+	"net"
 	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"strings"
 	"testing"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
-	"github.com/a2a-sidecar/a2a-sidecar/internal/config"
+	"github.com/a2a-sidecar/a2a-sidecar/proxy"
+	"github.com/a2a-sidecar/a2a-sidecar/test/harness"
 )
 
 // mirror answers with the parts that it was sent.
@@ -27,6 +28,25 @@ func (mirror) Run(_ context.Context, turn *adapter.Turn, _ func(adapter.Event)) 
 	return adapter.Answer{Parts: turn.Message.Parts}, nil
 }
 
+// serveMirror returns the URL of a server that runs until the test ends.
+func serveMirror(t testing.TB) string {
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	config := proxy.DefaultConfig()
+	config.Store, config.StoreMaxBytes, config.AdminListen = "memory", 8<<20, ""
+	server := &proxy.Server{Adapter: mirror{}, Config: config, Listener: listener, Logger: slog.New(slog.DiscardHandler)}
+	ctx, stopped := t.Context(), make(chan error)
+	go func() { stopped <- server.Serve(ctx) }()
+	t.Cleanup(func() {
+		if err := <-stopped; err != nil {
+			t.Error(err)
+		}
+	})
+	return "http://" + listener.Addr().String()
+}
+
 // No request gets a panic, an internal error or a reply that is not JSON.
 func FuzzRequests(f *testing.F) {
 	const message = `{"message":{"messageId":"m","role":"ROLE_USER","contextId":"c","parts":[{"text":"hi"},{"data":{"a":[1]}}],"metadata":{"tenant_id":"t"}}}`
@@ -39,28 +59,20 @@ func FuzzRequests(f *testing.F) {
 	f.Add(false, "/rest/tasks?contextId=c&pageSize=2&pageToken=MSB4&status=TASK_STATE_WORKING&statusTimestampAfter=2026-01-01T00:00:00Z", "")
 	f.Add(false, "/rest/v1/tasks/%2F?historyLength=1", "")
 
-	slog.SetDefault(slog.New(slog.DiscardHandler))
-	c, _ := config.Parse(map[string]string{"A2A_STORE": "memory", "A2A_STORE_MAX_BYTES": "8MiB"})
-	stored, _ := openStore(c, "")
-	r := &replica{engine: newEngine(c, mirror{}, stored), monitor: startMonitor(mirror{})}
-	defer r.close()
-	server, _ := newEdgeServer(c, r.engine, r.monitor, stored.node)
-
+	endpoint := serveMirror(f) + "/a2a"
 	f.Fuzz(func(t *testing.T, posts bool, path, body string) {
-		request := httptest.NewRequest(map[bool]string{true: "POST", false: "GET"}[posts], "http://localhost", strings.NewReader(body))
-		request.Header.Set("Content-Type", "application/json")
-		if request.URL, _ = url.ParseRequestURI("/a2a" + path); request.URL == nil {
+		if _, err := url.Parse(endpoint + path); err != nil {
 			return
 		}
-		response := httptest.NewRecorder()
-		server.Handler.ServeHTTP(response, request)
-		if strings.HasPrefix(response.Header().Get("Content-Type"), "text/plain") {
+		response := harness.Fetch(t, map[bool]string{true: "POST", false: "GET"}[posts], endpoint+path, nil, body)
+		if strings.HasPrefix(response.Header.Get("Content-Type"), "text/plain") {
 			return // No such page.
 		}
-		for line := range strings.SplitSeq(strings.TrimSpace(response.Body.String()), "\n\n") {
+		for line := range strings.SplitSeq(strings.TrimSpace(response.Body), "\n\n") {
 			var reply struct{ Error struct{ Code int } }
-			if json.Unmarshal([]byte(strings.TrimPrefix(line, "data: ")), &reply) != nil || reply.Error.Code == -32603 || response.Code >= http.StatusInternalServerError {
-				t.Fatalf("HTTP %d: %s", response.Code, line)
+			err := json.Unmarshal([]byte(strings.TrimPrefix(line, "data: ")), &reply)
+			if err != nil || reply.Error.Code == -32603 || response.Status >= http.StatusInternalServerError {
+				t.Fatalf("HTTP %d: %s", response.Status, line)
 			}
 		}
 	})
