@@ -12,14 +12,23 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 )
 
-const retryInterval = time.Second
+const (
+	retryInterval = time.Second
+	// startWait keeps a long upgrade or salvage from failing the pod's probes, and starting over for ever.
+	startWait = 10 * time.Second
+)
 
-var errClosed = errors.New("the store is closed")
+var (
+	errOpening = errors.New("the store is still being checked, upgraded or salvaged")
+	errClosed  = errors.New("the store is closed")
+)
 
 // Open returns the store in a file, which it creates, upgrades or salvages if need be. It
 // fails only if the path is a folder or is in use. For any other trouble, the store's
 // calls fail while it tries again, since the sidecar must not take its agent down.
-func Open(path string, options store.Options) (*Store, error) {
+func Open(path string, options store.Options) (*Store, error) { return open(path, options, startWait) }
+
+func open(path string, options store.Options, wait time.Duration) (*Store, error) {
 	f := &file{
 		path: path, telemetry: options.Telemetry,
 		outage: store.Outage{
@@ -31,14 +40,22 @@ func Open(path string, options store.Options) (*Store, error) {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	f.stop = stop
-	first, err := openPath(ctx, path, options.Telemetry)
-	if errors.Is(err, boltfile.ErrInUse) || errors.Is(err, boltfile.ErrFolder) {
-		stop()
-		return nil, fmt.Errorf("cannot open the store %s: %w", path, err)
+	f.state.Store(&fileState{err: errOpening})
+	started := make(chan error, 1)
+	go f.run(ctx, started)
+	select {
+	case err := <-started:
+		if isMistake(err) {
+			return nil, errors.Join(fmt.Errorf("cannot open the store %s: %w", path, err), f.close())
+		}
+	case <-time.After(wait):
+		f.outage.Log.Warn("the store is still being checked, upgraded or salvaged; calls are refused until that is done")
 	}
-	f.set(first, err)
-	go f.run(ctx)
 	return newStore(f, options), nil
+}
+
+func isMistake(err error) bool {
+	return errors.Is(err, boltfile.ErrInUse) || errors.Is(err, boltfile.ErrFolder)
 }
 
 // file is the backend in a file. One goroutine writes it, and opens it again after trouble.
@@ -64,39 +81,48 @@ type fileState struct {
 	err    error
 }
 
-func (f *file) set(o *opened, err error) {
+func (f *file) fail(err error) {
 	f.outage.Observe(err)
-	if err != nil {
-		err = fmt.Errorf("the store %s cannot be used: %w", f.path, err)
-	}
-	f.state.Store(&fileState{o, err})
+	f.state.Store(&fileState{err: fmt.Errorf("the store %s cannot be used: %w", f.path, err)})
 }
 
-func (f *file) run(ctx context.Context) {
+// run gives started the result of its first try.
+func (f *file) run(ctx context.Context, started chan<- error) {
 	defer close(f.stopped)
 	defer f.state.Store(&fileState{err: errClosed})
-	for wait := retryInterval; ; {
-		if o := f.state.Load().opened; o != nil {
-			err := f.serve(ctx, o)
-			if err == nil {
-				f.closeErr = o.close()
-				return
-			}
-			f.set(nil, err)
-			_ = o.close() // It is damaged already.
+	for first := true; ; first = false {
+		began := time.Now()
+		o, err := openPath(ctx, f.path, f.telemetry)
+		switch {
+		case err == nil:
+			f.outage.Observe(nil)
+			f.state.Store(&fileState{opened: o})
+		case ctx.Err() == nil && (!first || !isMistake(err)):
+			f.fail(err)
+		}
+		if first {
+			started <- err
+		}
+		// A salvage that keeps failing must not take all of the disk's time.
+		wait := max(retryInterval, min(10*time.Since(began), time.Minute))
+		if err == nil {
 			wait = retryInterval / 10
+			f.use(ctx, o)
 		}
 		if !f.refuseFor(ctx, wait) {
 			return
 		}
-		began := time.Now()
-		o, err := openPath(ctx, f.path, f.telemetry)
-		if ctx.Err() == nil || err == nil {
-			f.set(o, err)
-		}
-		// A salvage that keeps failing must not take all of the disk's time.
-		wait = max(retryInterval, min(10*time.Since(began), time.Minute))
 	}
+}
+
+func (f *file) use(ctx context.Context, o *opened) {
+	if err := f.serve(ctx, o); err != nil {
+		f.fail(err)
+		_ = o.close() // It is damaged already.
+		return
+	}
+	f.state.Store(&fileState{err: errClosed})
+	f.closeErr = o.close()
 }
 
 // serve commits until the context ends, or until it returns the damage that it met.

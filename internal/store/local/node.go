@@ -6,7 +6,8 @@ import (
 )
 
 // NodeID returns the id that this store has, or else the fresh one, which it keeps from
-// then on. A store in trouble keeps it as soon as it can. Only a closed one fails.
+// then on. A store in trouble keeps it as soon as it can, unless it then turns out to have one.
+// Only a closed store fails.
 func (s *Store) NodeID(fresh string) (string, error) {
 	kept, _ := read(s, func(from snapshot) (string, error) {
 		id, _ := from.Get(nodeKey)
@@ -31,7 +32,9 @@ func (s *Store) keepNodeID(id string) bool {
 	ctx, cancel := context.WithTimeout(s.lifetime, retryInterval)
 	defer cancel()
 	return s.update(ctx, write{urgency: cleanup}, func(l *ledger) error {
-		l.table.Put(nodeKey, []byte(id))
+		if _, kept := l.table.Get(nodeKey); !kept {
+			l.table.Put(nodeKey, []byte(id))
+		}
 		return nil
 	}) == nil
 }

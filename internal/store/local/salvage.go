@@ -28,7 +28,7 @@ type salvager struct {
 // salvage leaves the losses in the new file, so that they are logged even if this process ends first.
 func salvage(ctx context.Context, remains *boltfile.Remains, into *opened, report losses) error {
 	s := &salvager{ctx: ctx, remains: remains, into: into, lost: map[string]bool{}, rolledBack: remains.RolledBack}
-	return boltfile.Guard(func() error {
+	return into.db.Fill(func() error {
 		for _, step := range []func() error{s.copyRecords, s.findLost, s.keepReceipts} {
 			if err := step(); err != nil {
 				return err

@@ -19,6 +19,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/store/local/boltfile"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/store/storetest"
 )
 
@@ -110,6 +111,21 @@ func TestAnUpgradeGoesOnAfterEveryStep(t *testing.T) {
 		sp.requireWhole(t, path)
 		same(t, "the files", must(filepath.Glob(path+"*")), []string{path})
 	}
+}
+
+func TestALongUpgradeGoesOnBehindAStoreThatRefusesCalls(t *testing.T) {
+	t.Parallel()
+	sp := firstFormatSpecimen(t, 2*upgradeBatch)
+	path := writeStore(t, sp.file)
+	holder := must(boltfile.Lock(path)) // The upgrade cannot end before this lets go.
+	s := must(open(path, quiet(roomy), 0))
+	_, err := s.Task(t.Context(), sp.tasks[0].ID, 0)
+	same(t, "whether a read may be retried, and the node id", []any{isTrouble(err), must(s.NodeID("22222222"))}, []any{true, "22222222"})
+	check(holder.Close())
+	eventually(t, "the store is available", func() bool { return isAvailable(t, s) })
+	same(t, "whether an id could be stored", s.keepNodeID("22222222"), true)
+	check(s.Close())
+	sp.requireWhole(t, path)
 }
 
 func TestAnUpgradeNeedsLittleSpace(t *testing.T) {

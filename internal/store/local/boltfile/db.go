@@ -171,6 +171,17 @@ func (db *DB) Update(write func(*Draft) error) error {
 	})
 }
 
+// Fill syncs only once, after all of fill's commits. It is for a file that is thrown away unless it gets that far.
+func (db *DB) Fill(fill func() error) error {
+	db.bolt.NoSync = true
+	err := Guard(fill)
+	db.bolt.NoSync = false
+	if err != nil {
+		return err
+	}
+	return db.bolt.Sync()
+}
+
 func (db *DB) commit(number uint64, edits []edit) error {
 	// bbolt must not grow the file itself: it would leave holes that a full disk cannot fill.
 	db.bolt.MaxSize = int(db.allocated())

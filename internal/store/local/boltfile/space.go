@@ -31,7 +31,12 @@ func (db *DB) grow(bytes int64) error {
 	if err := allocate(db.file.file, db.allocated(), bytes); err != nil {
 		return err
 	}
-	if err := errors.Join(db.file.file.Sync(), db.file.refresh()); err != nil {
+	if !db.bolt.NoSync {
+		if err := db.file.file.Sync(); err != nil {
+			return err
+		}
+	}
+	if err := db.file.refresh(); err != nil {
 		return err
 	}
 	db.backed = db.allocated() + bytes
