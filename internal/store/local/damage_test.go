@@ -369,7 +369,9 @@ func TestASalvageThatWasStoppedBetweenItsRenamesIsFinished(t *testing.T) {
 	sp := newSpecimen(t)
 	path, reports := writeStore(t, sp.file), storetest.NewReports()
 	check(os.Rename(path, path+salvageSuffix))
-	s := must(Open(path, reports.Options(roomy)))
+	link := filepath.Join(filepath.Dir(path), "link.db")
+	check(os.Symlink(filepath.Base(path), link))
+	s := must(Open(link, reports.Options(roomy)))
 	defer s.Close()
 	same(t, "what is missing", sp.audit(t, s, reports), 0)
 }

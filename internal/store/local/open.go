@@ -13,8 +13,11 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 )
 
-// salvageSuffix names the new file while a salvage fills it.
-const salvageSuffix = ".salvage"
+const (
+	// salvageSuffix names the new file while a salvage fills it.
+	salvageSuffix = ".salvage"
+	maxLinks      = 40
+)
 
 // opened is a sound file that this process holds.
 type opened struct {
@@ -35,9 +38,7 @@ func openPath(ctx context.Context, path string, t telemetry.Telemetry) (*opened,
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target // A salvage must replace the file, and not a link to it.
-	}
+	path = followLinks(path) // A salvage must replace the file, and not a link to it.
 	if err := finishSalvage(path); err != nil {
 		return nil, err
 	}
@@ -57,6 +58,22 @@ func openPath(ctx context.Context, path string, t telemetry.Telemetry) (*opened,
 	}
 	reportLosses(o, t)
 	return o, nil
+}
+
+// followLinks does not need the file to exist, as it does not between a salvage's renames.
+func followLinks(path string) string {
+	for range maxLinks {
+		target, linkErr := os.Readlink(path)
+		folder, folderErr := filepath.EvalSymlinks(filepath.Dir(path))
+		if linkErr != nil || folderErr != nil {
+			break
+		}
+		path = target
+		if !filepath.IsAbs(target) {
+			path = filepath.Join(folder, target)
+		}
+	}
+	return path
 }
 
 func openUpgraded(ctx context.Context, file *boltfile.File) (*opened, error) {
