@@ -93,7 +93,8 @@ func TestBadCallsNameTheirCauseAndReachNobody(t *testing.T) {
 		expect(t, "the health of "+name, harness.Fetch(t, "GET", a.door+"/delegates/"+name+"/health", nil, "").Status, status)
 	}
 	failed := a.knock("child", object{"message": "fail"})
-	expect(t, "a failed child", fmt.Sprint(failed.Status, " ", failed.Detail), "502 the task of child ended as failed: Agent processing failed")
+	expect(t, "a failed child", fmt.Sprint(failed.Status, " ", failed.Detail),
+		"502 the task of child ended as failed: Agent processing failed\nThe agent may have done some or all of the work.")
 }
 
 type toolResult struct {

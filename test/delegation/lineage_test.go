@@ -83,7 +83,7 @@ func TestCancelReachesEveryDescendant(t *testing.T) {
 	agent.AwaitCalls(t, 1)
 	a.Cancel(running.Task.ID)
 	awaitState(t, b.Sidecar, child, a2a.TaskStateCanceled)
-	harness.Eventually(t, "the last sidecar has hung up on its agent", func() bool { return agent.Calls()[0].HungUp })
+	harness.Eventually(t, "the last sidecar has stopped its turn", func() bool { return agent.Subscribers() == 0 })
 
 	paused := a.Stream("ask").Rest()
 	a.Cancel(paused.Task.ID)

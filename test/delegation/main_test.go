@@ -56,6 +56,8 @@ func (a *relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "untied":
 		payload = map[string]string{"message": payload["message"]}
 	case "late":
+		// With its reply begun, it does not hold back the conversation's next turn once it is canceled.
+		_ = http.NewResponseController(w).Flush()
 		a.late <- 0
 		<-a.gate
 	}

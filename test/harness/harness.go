@@ -169,3 +169,11 @@ func (a *Agent) AwaitCalls(t testing.TB, count int) []scripted.Call {
 	Eventually(t, fmt.Sprint("the agent has had ", count, " calls"), func() bool { return len(a.Calls()) >= count })
 	return a.Calls()
 }
+
+// Texts returns the text of each message that has reached the agent, in order.
+func (a *Agent) Texts() (texts []string) {
+	for _, call := range a.Calls() {
+		texts = append(texts, call.Text())
+	}
+	return texts
+}

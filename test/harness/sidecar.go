@@ -25,6 +25,9 @@ type Sidecar struct {
 	Env Env
 }
 
+// Mapped has a sidecar reach the scripted agent through a mapping, in place of the gateway adapter.
+var Mapped = Env{"A2A_ADAPTER": Root("test/scripted/mapping.yaml")}
+
 // Pair starts a scripted agent with a ready sidecar.
 func Pair(t testing.TB, env Env) (*Agent, *Sidecar) {
 	t.Helper()
@@ -74,11 +77,12 @@ func Refused(t testing.TB, env Env, args ...string) string {
 	return process.Output()
 }
 
-// With returns base with more variables.
-func With(base, more Env) Env {
+// With merges sets of variables, of which the later win.
+func With(sets ...Env) Env {
 	merged := Env{}
-	maps.Copy(merged, base)
-	maps.Copy(merged, more)
+	for _, set := range sets {
+		maps.Copy(merged, set)
+	}
 	return merged
 }
 
@@ -92,6 +96,12 @@ func (s *Sidecar) Restart() *Sidecar {
 func (s *Sidecar) AwaitReady() {
 	s.T.Helper()
 	Eventually(s.T, "the sidecar is ready", func() bool { return Fetch(s.T, "GET", s.AdminURL+"/readyz", nil, "").Status == http.StatusOK })
+}
+
+// AwaitLog waits until the sidecar has logged the text.
+func (s *Sidecar) AwaitLog(text string) {
+	s.T.Helper()
+	Eventually(s.T, "the log has "+text, func() bool { return strings.Contains(s.Output(), text) })
 }
 
 // Metric adds up the series whose line starts with a prefix, such as `a2a_turns_total{outcome="failed"}`.

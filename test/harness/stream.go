@@ -52,7 +52,7 @@ func (s *Stream) Next() a2a.Event {
 			s.Milestones = append(s.Milestones, name)
 		}
 		if s.Task != nil {
-			s.Task.Status = event.Status
+			s.Task.Status, s.Task.Metadata = event.Status, event.Metadata
 		}
 	case *a2a.TaskArtifactUpdateEvent:
 		if !event.Append {

@@ -111,7 +111,7 @@ func TestEachFailureIsLoggedAndCountedByKind(t *testing.T) {
 	expect("turn ended", interrupted, "restart")
 	agent.Stop()
 	expectMetric(t, sidecar, "a2a_agent_ready", 0)
-	expect("turn ended", sidecar.Send("hello"), "unreachable")
+	expect("turn ended", sidecar.Async("hello"), "unreachable")
 }
 
 func TestStartUpPrintsURLsThatAnswer(t *testing.T) {

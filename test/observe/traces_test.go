@@ -31,7 +31,7 @@ func TestATraceRunsThroughAForwardingReplicaIntoTheAgent(t *testing.T) {
 	task := entry.As("traceparent", traceparent).As("tracestate", "vendor=7").Stream(private, owner.Conversation()).Rest().Task
 	arrival := receiver.child(t, callerSpan, "entry", "SendStreamingMessage")
 	hop := receiver.child(t, arrival.id(), "entry", "a2a.forward")
-	served := receiver.child(t, hop.id(), "owner", "SendStreamingMessage")
+	served := receiver.child(t, hop.id(), "owner", "Submit")
 	turn := receiver.child(t, served.id(), "owner", "a2a.turn")
 
 	calls := owner.Agent.Calls()

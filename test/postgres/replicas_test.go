@@ -31,6 +31,12 @@ func TestAnyReplicaAnswers(t *testing.T) {
 	}
 }
 
+func TestNoReplicaRunsTheRetryOfAnEvictedTask(t *testing.T) {
+	t.Parallel()
+	c, _ := replicas.Start(t, 2, harness.With(settings(harness.StartPostgres(t)), replicas.SmallStore))
+	replicas.RetryAnEvictedMessage(t, c)
+}
+
 func TestAConversationStaysWithItsAgentWhileThatLives(t *testing.T) {
 	t.Parallel()
 	c, all := replicas.Start(t, 3, settings(harness.StartPostgres(t)))

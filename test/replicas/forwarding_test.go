@@ -167,3 +167,9 @@ func TestThePeerListenerNeedsTheSecret(t *testing.T) {
 		t.Errorf("without TLS, the peer listener answers %d: %s", plain.Status, plain.Body)
 	}
 }
+
+func TestNoReplicaRunsTheRetryOfAnEvictedTask(t *testing.T) {
+	t.Parallel()
+	c, _ := Start(t, 2, SmallStore)
+	RetryAnEvictedMessage(t, c)
+}

@@ -49,8 +49,35 @@ func FollowFromAnother(t *testing.T, a, b *Replica) {
 	stream = b.Subscribe(second.ID)
 	harness.Expect(t, b.Cancel(second.ID), a2a.TaskStateCanceled, "")
 	harness.Expect(t, stream.Rest().Task, a2a.TaskStateCanceled, "")
-	harness.Eventually(t, "the owner has hung up on its agent", func() bool { return a.Agent.Calls()[before].HungUp })
+	harness.Eventually(t, "the owner has stopped its turn", func() bool { return a.Agent.Subscribers() == 0 })
 	harness.Expect(t, a.Get(second.ID), a2a.TaskStateCanceled, "")
+}
+
+// SmallStore is the cap for [RetryAnEvictedMessage].
+var SmallStore = harness.Env{"A2A_STORE_MAX_BYTES": "128KiB"}
+
+// RetryAnEvictedMessage pushes a task out of the store, and sends its message again through each replica.
+func RetryAnEvictedMessage(t *testing.T, c *Cluster) {
+	all := c.Running()
+	owner := all[0]
+	in := owner.Conversation()
+	payment := harness.Message("pay", in)
+	task, err := owner.TrySend(payment, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	harness.Eventually(t, "the task is evicted", func() bool {
+		_, _ = owner.TrySend(harness.Message("big 10000", in), nil) // A full store may refuse it for a moment.
+		_, err := owner.TryGet(task.ID)
+		return harness.Code(err) == -32001
+	})
+	for _, through := range all {
+		_, err := through.TrySend(payment, nil)
+		harness.ExpectError(t, err, -32001, string(task.ID), "not run again")
+	}
+	if runs := len(c.Ran("pay")); runs != 1 {
+		t.Errorf("the message ran %d times", runs)
+	}
 }
 
 // RetryEverywhere sends one message ten times at once, across the replicas.
