@@ -1,14 +1,9 @@
 package e2e
 
 import (
-	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/a2a-sidecar/a2a-sidecar/test/harness"
@@ -17,9 +12,7 @@ import (
 // The file was left by a killed sidecar of the first release, after one turn. Never make it again.
 func TestAConversationOfTheFirstFormatIsRemembered(t *testing.T) {
 	t.Parallel()
-	path := filepath.Join(t.TempDir(), "tasks.db")
-	unpacked := must(gzip.NewReader(bytes.NewReader(must(os.ReadFile("testdata/format-1-memory.db.gz")))))
-	check(os.WriteFile(path, must(io.ReadAll(unpacked)), 0o600))
+	path := unpack(t, "format-1-memory.db.gz")
 	agent, _ := harness.Serve(t, harness.FreeAddress(t), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var request struct{ Messages []struct{ Content string } }
 		_ = json.NewDecoder(r.Body).Decode(&request) // A health check has no body.

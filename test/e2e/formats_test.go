@@ -11,16 +11,23 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2a-sidecar/a2a-sidecar/test/harness"
+	"github.com/a2a-sidecar/a2a-sidecar/test/stored"
 )
+
+// unpack returns the path of a copy of a kept store.
+func unpack(t *testing.T, name string) string {
+	packed := must(os.Open(filepath.Join("testdata", name)))
+	defer packed.Close()
+	path := filepath.Join(t.TempDir(), "tasks.db")
+	check(os.WriteFile(path, must(io.ReadAll(must(gzip.NewReader(packed)))), 0o600))
+	return path
+}
 
 // The file was left by a killed sidecar, and the JSON is the list that it last gave.
 // Never make either again: a new format needs a migration, and files of its own.
 func TestAStoreOfTheFirstFormatOpensWhole(t *testing.T) {
 	t.Parallel()
-	packed := must(os.Open("testdata/format-1.db.gz"))
-	defer packed.Close()
-	path := filepath.Join(t.TempDir(), "tasks.db")
-	check(os.WriteFile(path, must(io.ReadAll(must(gzip.NewReader(packed)))), 0o600))
+	path := unpack(t, "format-1.db.gz")
 	var before, after a2a.ListTasksResponse
 	check(json.Unmarshal(must(os.ReadFile("testdata/format-1.json")), &before))
 	running, paused, done := before.Tasks[0], before.Tasks[1], before.Tasks[3]
@@ -44,4 +51,10 @@ func TestAStoreOfTheFirstFormatOpensWhole(t *testing.T) {
 	harness.Expect(t, owner.Send("42", harness.To(paused)), completed, "echo: 42")
 	call := agent.Calls()[0]
 	same(t, "where the answer went", []string{call.Tenant, call.Agent, call.Session()}, []string{"north", "pedidos", "ccc3f853-a09a-5ada-a578-3e77e03e468c"})
+}
+
+// The file was left by a killed sidecar. Never make it again.
+func TestAStoreOfTheSecondFormatOpensWhole(t *testing.T) {
+	t.Parallel()
+	stored.ExpectWhole(t, harness.Env{"A2A_STORE": unpack(t, "format-2.db.gz")})
 }
