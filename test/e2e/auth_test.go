@@ -52,3 +52,9 @@ func TestTheFrameworksJWTSettingsProtectEveryBinding(t *testing.T) {
 	same(t, "the tasks of the same client's other customer", at(rpc(s, other, "ListTasks", `{}`).Body, "result.totalSize"), "0")
 	same(t, "the pinned field", agent.Calls()[0].Payload["customer_key"], "9007199254740993")
 }
+
+func TestPinsThatAnAdapterWouldDropStopStartUp(t *testing.T) {
+	t.Parallel()
+	env := harness.With(twoCallers, harness.Env{"A2A_ADAPTER": "a2a", "A2A_PINNED_FIELDS": "customer_key=sub"})
+	harness.ExpectWords(t, harness.Refused(t, env), "A2A_PINNED_FIELDS")
+}

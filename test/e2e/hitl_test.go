@@ -23,6 +23,8 @@ func TestKagentsRemoteToolCanAnswerAQuestion(t *testing.T) {
 	request := string(must(json.Marshal(task.Status.Message.Metadata[hitl])))
 	same(t, "the request", []string{task.Status.Message.Extensions[0], at(request, "type"), at(request, "questions.0.question")}, []string{hitl, "ask_user_request", "Which order?"})
 
+	same(t, "the question's metadata for a reader who did not ask", s.Get(task.ID).Status.Message.Metadata, nil)
+
 	reply := func(payload string) (*a2a.Task, error) {
 		return tool.TrySend(harness.Message("Human input supplied", harness.To(task), harness.Meta(hitl, json.RawMessage(payload))), nil)
 	}

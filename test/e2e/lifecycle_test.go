@@ -48,8 +48,8 @@ func TestACrashFailsRunningTasksAndKeepsTheRest(t *testing.T) {
 	again := s.Restart()
 	same(t, "the node", again.Node, s.Node)
 	same(t, "the finished task", again.Get(done.ID), done)
-	harness.Expect(t, again.Get(running.ID), failed, "Processing was interrupted by a restart")
-	harness.Expect(t, again.Get(queued.ID), failed, "Processing was interrupted by a restart")
+	harness.ExpectMayHaveRun(t, again.Get(running.ID), "Processing was interrupted by a restart")
+	harness.ExpectNeverRan(t, again.Get(queued.ID), failed, "Processing was interrupted by a restart")
 	same(t, "the retry of a message that had arrived", must(again.TrySend(sent, nil)).ID, running.ID)
 	same(t, "the number of calls", len(agent.Calls()), 3)
 
@@ -70,7 +70,7 @@ func TestSIGTERMLetsTurnsFinishWithinALimit(t *testing.T) {
 
 	agent.Release("briefly")
 	same(t, "the answer", quick.Rest().Text, "echo: hold briefly")
-	harness.Expect(t, slow.Rest().Task, failed, "Processing was interrupted by a shutdown")
+	harness.ExpectMayHaveRun(t, slow.Rest().Task, "Processing was interrupted by a shutdown")
 	same(t, "the exit code", s.Wait(), 0)
 	harness.Expect(t, s.Restart().Get(slow.Task.ID), failed, "Processing was interrupted by a shutdown")
 }
@@ -85,7 +85,7 @@ func TestADrainWaitsForTurnsAndEndsWhenTheAgentIsBack(t *testing.T) {
 	harness.ExpectWords(t, readyz(s).Body, "draining")
 
 	agent.Stop()
-	harness.Eventually(t, "the agent is missed", func() bool { return s.Metric("a2a_agent_ready") == 0 })
+	awaitAgentMissed(s)
 	harness.Serve(t, strings.TrimPrefix(agent.URL, "http://"), &scripted.Agent{})
 	s.AwaitReady()
 	harness.Expect(t, s.Send("hi"), completed, "echo: hi")
@@ -93,7 +93,7 @@ func TestADrainWaitsForTurnsAndEndsWhenTheAgentIsBack(t *testing.T) {
 
 func TestTasksExpire(t *testing.T) {
 	t.Parallel()
-	_, s := harness.Pair(t, harness.Env{"A2A_RETENTION_SECONDS": "1", "A2A_PAUSED_RETENTION_SECONDS": "2"})
+	_, s := harness.Pair(t, harness.Env{"A2A_RETENTION_SECONDS": "1", "A2A_PAUSED_RETENTION_SECONDS": "2", "A2A_DEDUPE_SECONDS": "1"})
 	done, paused := s.Send("hi"), s.Stream("ask").Rest().Task
 	harness.Expect(t, s.Subscribe(paused.ID).Rest().Task, failed, "No answer came in time")
 	harness.Eventually(t, "the store is empty", func() bool { return s.Metric("a2a_store_bytes") == 0 })

@@ -1,7 +1,7 @@
 package e2e
 
 import (
-	"errors"
+	"bufio"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,21 +11,12 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	a2apb "github.com/a2aproject/a2a-go/v2/a2apb/v1"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/encoding/gzip"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/a2a-sidecar/a2a-sidecar/test/harness"
 )
-
-func requireOverloaded(t *testing.T, err error, setting string) {
-	t.Helper()
-	harness.ExpectError(t, err, -32000, setting)
-	refusal, _ := errors.AsType[*harness.Error](err)
-	same(t, "the status", refusal.Status, http.StatusTooManyRequests)
-	same(t, "Retry-After", refusal.Header.Get("Retry-After"), "1")
-}
 
 func TestOverloadIsRefusedAndMakesNoTask(t *testing.T) {
 	t.Parallel()
@@ -49,9 +40,13 @@ func TestOverloadIsRefusedAndMakesNoTask(t *testing.T) {
 	harness.Expect(t, must(a.TrySend(refused, nil)), completed, "echo: hi")
 }
 
+// withoutEvents keeps a turn as large as its message. An event that echoed it would take the
+// turn into the budget's overdraft, and so make room for one more.
+var withoutEvents = harness.Mapped
+
 func TestLargeMessagesShareABudget(t *testing.T) {
 	t.Parallel()
-	agent, s := harness.Pair(t, harness.Env{"A2A_MAX_BYTES_IN_FLIGHT": "150KiB"})
+	agent, s := harness.Pair(t, harness.With(withoutEvents, harness.Env{"A2A_MAX_BYTES_IN_FLIGHT": "150KiB"}))
 	large := func(gate string) string { return "hold " + gate + " " + strings.Repeat("x", 100_000) }
 	requireFull := func() {
 		requireOverloaded(t, errorOf(s.TrySend(harness.Message(large("never")), nil)), "A2A_MAX_BYTES_IN_FLIGHT")
@@ -60,9 +55,7 @@ func TestLargeMessagesShareABudget(t *testing.T) {
 	stream := s.Stream(large("on"))
 	requireFull()
 	stream.Close() // The request has ended, but its turn still holds the message.
-	harness.Eventually(t, "the turn is what refuses", func() bool {
-		return strings.Contains(errorOf(s.TrySend(harness.Message(large("never")), nil)).Error(), "large turns")
-	})
+	harness.Eventually(t, "the stream has ended", func() bool { return s.Metric(`a2a_requests_total{binding="jsonrpc",code="CANCELLED"`) == 1 })
 	requireFull()
 	agent.Release("on")
 	s.Await(stream.Task.ID)
@@ -72,8 +65,7 @@ func TestLargeMessagesShareABudget(t *testing.T) {
 func TestGRPCMessagesAreBoundedBeforeTheyAreDecoded(t *testing.T) {
 	t.Parallel()
 	_, s := harness.Pair(t, harness.With(twoCallers, harness.Env{"A2A_MAX_BODY_BYTES": "1MiB"}))
-	conn := must(grpc.NewClient(s.Env["A2A_LISTEN"], grpc.WithTransportCredentials(insecure.NewCredentials())))
-	defer conn.Close()
+	client := dialGRPC(s)
 	text := func(size int) []*a2apb.Part {
 		return []*a2apb.Part{{Content: &a2apb.Part_Text{Text: strings.Repeat("x", size)}}}
 	}
@@ -96,7 +88,7 @@ func TestGRPCMessagesAreBoundedBeforeTheyAreDecoded(t *testing.T) {
 	} {
 		for _, compressor := range []string{"identity", gzip.Name} {
 			request := &a2apb.SendMessageRequest{Message: &a2apb.Message{MessageId: compressor, Role: a2apb.Role_ROLE_USER, Parts: c.parts}}
-			_, err := a2apb.NewA2AServiceClient(conn).SendMessage(metadata.AppendToOutgoingContext(t.Context(), "x-api-key", c.key), request, grpc.UseCompressor(compressor))
+			_, err := client.SendMessage(metadata.AppendToOutgoingContext(t.Context(), "x-api-key", c.key), request, grpc.UseCompressor(compressor))
 			harness.ExpectWords(t, fmt.Sprint(err), c.want)
 		}
 	}
@@ -137,6 +129,35 @@ func TestSlowCallersAreCutOff(t *testing.T) {
 	same(t, "the reply to slow headers", string(must(io.ReadAll(headers))), "")
 	harness.ExpectWords(t, string(must(io.ReadAll(body))), "A2A_CLIENT_TIMEOUT_SECONDS")
 	harness.ExpectWords(t, string(must(io.ReadAll(huge))), "413", "A2A_MAX_BODY_BYTES")
+}
+
+func TestAClientThatSendsEverythingBeforeItReadsHearsItsRefusal(t *testing.T) {
+	t.Parallel()
+	agent, full := harness.Pair(t, harness.With(twoCallers, withoutEvents, harness.Env{"A2A_MAX_BYTES_IN_FLIGHT": "1MiB"}))
+	defer agent.Release("on")
+	full.As("X-Api-Key", "key-a").Async("hold on " + strings.Repeat("x", 600_000))
+	strict := harness.Start(t, agent.URL, harness.Env{"A2A_MAX_BODY_BYTES": "64KiB"})
+	const size = 8 << 20
+	for _, c := range []struct {
+		sidecar *harness.Sidecar
+		key     string
+		size    int
+		want    string
+	}{
+		{full, "key-a", size, "429"},
+		{full, "wrong", size, "401"},
+		{full, "key-a", size + 1, "413"},
+		{strict, "", size, "413"},
+	} {
+		for _, path := range []string{"/a2a", "/a2a/rest/message:send"} {
+			head := fmt.Sprintf("POST %s HTTP/1.1\r\nHost: localhost\r\nX-Api-Key: %s\r\nContent-Length: %d\r\n\r\n", path, c.key, c.size)
+			conn := dial(c.sidecar, head)
+			if _, err := conn.Write(make([]byte, c.size)); err != nil {
+				t.Fatalf("before the %s of %s: %v", c.want, path, err)
+			}
+			harness.ExpectWords(t, must(bufio.NewReader(conn).ReadString('\n')), c.want)
+		}
+	}
 }
 
 func TestAnOversizedAnswerFailsItsTask(t *testing.T) {

@@ -3,7 +3,9 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"net/http"
 	"strconv"
 	"strings"
 	"testing"
@@ -59,6 +61,24 @@ func lacks(t testing.TB, text string, words ...string) {
 			t.Errorf("%.2000q mentions %q", text, word)
 		}
 	}
+}
+
+func requireOverloaded(t *testing.T, err error, setting string) {
+	t.Helper()
+	requireRetryable(t, err, http.StatusTooManyRequests, "1", setting)
+}
+
+func requireUnavailable(t *testing.T, err error, retryAfter, cause string) {
+	t.Helper()
+	requireRetryable(t, err, http.StatusServiceUnavailable, retryAfter, cause)
+}
+
+func requireRetryable(t *testing.T, err error, status int, retryAfter, cause string) {
+	t.Helper()
+	harness.ExpectError(t, err, -32000, cause)
+	refusal, _ := errors.AsType[*harness.Error](err)
+	same(t, "the status", refusal.Status, status)
+	same(t, "Retry-After", refusal.Header.Get("Retry-After"), retryAfter)
 }
 
 // rpc posts a JSON-RPC request whose params are written as JSON.

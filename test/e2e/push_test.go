@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -17,7 +18,9 @@ import (
 
 var pushAllowed = harness.Env{"A2A_PUSH_ALLOWED_HOSTS": "127.0.0.1"}
 
-// receiver is a webhook that answers 503 while it has refusals left.
+const deadPath = "/dead/"
+
+// receiver is a webhook that answers 503 while it has refusals left, and always under deadPath.
 type receiver struct {
 	URL      string
 	refusals atomic.Int32
@@ -30,7 +33,7 @@ func startReceiver(t *testing.T, refusals int32) *receiver {
 	r := &receiver{}
 	r.refusals.Store(refusals)
 	r.URL, _ = harness.Serve(t, "127.0.0.1:0", http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if r.refusals.Add(-1) >= 0 {
+		if strings.HasPrefix(request.URL.Path, deadPath) || r.refusals.Add(-1) >= 0 {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			return
 		}

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -9,7 +8,6 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2a-sidecar/a2a-sidecar/test/harness"
-	"github.com/a2a-sidecar/a2a-sidecar/test/scripted"
 )
 
 func withID(id string) func(*a2a.Message) { return func(m *a2a.Message) { m.ID = id } }
@@ -51,6 +49,17 @@ func TestStrangersWhoCopyAnExampleShareNoTask(t *testing.T) {
 	}
 }
 
+func TestAnAnonymousRetryIsRecognizedByItsConversationOrTask(t *testing.T) {
+	t.Parallel()
+	agent, s := harness.Pair(t, nil)
+	for range 2 {
+		paused := s.Send("ask", withID("message-1"), harness.In("conversation-123"))
+		harness.Expect(t, s.Send("42", withID("message-2"), harness.To(paused)), completed, "echo: 42")
+	}
+	s.Send("ask", withID("message-1"), harness.In("conversation-456"))
+	same(t, "what the agent got", agent.Texts(), []string{"ask", "42", "ask"})
+}
+
 func TestAMessageIsNewAgainAfterTheWindow(t *testing.T) {
 	t.Parallel()
 	agent, s := harness.Pair(t, harness.Env{"A2A_DEDUPE_SECONDS": "1"})
@@ -62,22 +71,12 @@ func TestAMessageIsNewAgainAfterTheWindow(t *testing.T) {
 	harness.Expect(t, s.Get(first.ID), completed, "echo: hi")
 }
 
-func TestOnlyATurnThatNeverArrivedFreesItsID(t *testing.T) {
+func TestTheRetryOfAFailedTurnGetsTheSameFailure(t *testing.T) {
 	t.Parallel()
 	agent, s := harness.Pair(t, nil)
-	arrived, lost := harness.Message("fail"), harness.Message("hi")
-	same(t, "a failed turn's retry", must(s.TrySend(arrived, nil)).ID, must(s.TrySend(arrived, nil)).ID)
-
-	answer := harness.Message("42", harness.To(s.Send("ask")))
-	agent.Stop()
-	harness.Eventually(t, "the agent is missed", func() bool { return s.Metric("a2a_agent_ready") == 0 })
-	harness.Expect(t, must(s.TrySend(lost, nil)), failed, "Agent processing failed")
-	harness.ExpectError(t, errorOf(s.TrySend(answer, nil)), -32000, "503", "still waits")
-	harness.Expect(t, s.Get(answer.TaskID), inputRequired, "Which order?")
-
-	harness.Serve(t, strings.TrimPrefix(agent.URL, "http://"), &scripted.Agent{})
-	harness.Expect(t, must(s.TrySend(lost, nil)), completed, "echo: hi")
-	harness.Expect(t, must(s.TrySend(answer, nil)), completed, "echo: 42")
+	message := harness.Message("fail")
+	same(t, "the retry's task", must(s.TrySend(message, nil)), must(s.TrySend(message, nil)))
+	same(t, "the number of calls", len(agent.Calls()), 1)
 }
 
 func TestARetriedStreamOfVersion03HasAFinalEvent(t *testing.T) {

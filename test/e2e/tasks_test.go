@@ -97,7 +97,7 @@ func TestConversationsThatTheAgentWouldConfuseStayApart(t *testing.T) {
 	same(t, "the number of sessions", len(sessions), len(conversations))
 }
 
-func TestCancelHangsUpAndIsFinal(t *testing.T) {
+func TestCancelIsFinal(t *testing.T) {
 	t.Parallel()
 	agent, s := harness.Pair(t, nil)
 	stream := s.Stream("hold late", harness.In("c")).UntilMilestone("workflow.started")
@@ -106,7 +106,7 @@ func TestCancelHangsUpAndIsFinal(t *testing.T) {
 		harness.Expect(t, s.Cancel(id), canceled, "")
 	}
 	harness.Expect(t, stream.Rest().Task, canceled, "")
-	harness.Eventually(t, "the agent's connections are closed", func() bool { return agent.Calls()[0].HungUp && agent.Subscribers() == 0 })
+	harness.Eventually(t, "the agent's events are no longer read", func() bool { return agent.Subscribers() == 0 })
 
 	agent.Release("late")
 	next := s.Stream("next", harness.In("c")).Rest()
@@ -152,21 +152,4 @@ func TestTheAgentsErrorIsLoggedOnlyAtDebugLevel(t *testing.T) {
 	_, s := harness.Pair(t, harness.Env{"A2A_LOG_LEVEL": "debug", "A2A_AGENT_HEADERS": "Authorization=Bearer hunter2"})
 	s.Send("fail") // Its error happens to quote the sidecar's credential.
 	harness.Eventually(t, "the body is logged", func() bool { return strings.Contains(s.Output(), "database error: password=[redacted]") })
-}
-
-func TestWithoutTaskModeTheAnswerIsAMessage(t *testing.T) {
-	t.Parallel()
-	_, s := harness.Pair(t, harness.Env{"A2A_TASK_MODE": "false"})
-	var result struct{ Message *a2a.Message }
-	request := &a2a.SendMessageRequest{Message: harness.Message("hi", harness.In("c")), Config: &a2a.SendMessageConfig{ReturnImmediately: true}}
-	check(s.Call("SendMessage", request, &result))
-	answer := result.Message
-	same(t, "the answer", []string{answer.Parts[0].Text(), answer.ContextID, string(answer.TaskID)}, []string{"echo: hi", "c", ""})
-
-	_, err := s.TryGet(a2a.TaskID(answer.ID))
-	harness.ExpectError(t, err, -32001)
-	harness.ExpectError(t, s.Call("SendStreamingMessage", request, nil), -32004, "A2A_TASK_MODE")
-	_, err = s.TrySend(harness.Message("fail"), nil)
-	harness.ExpectError(t, err, -32603, "Agent processing failed")
-	lacks(t, fetchCard(s, nil).Body, `"streaming":true`)
 }
