@@ -51,6 +51,7 @@ func bareGRPC(s *harness.Sidecar, method string, header harness.Header, message 
 	defer response.Body.Close()
 	must(io.Copy(io.Discard, response.Body))
 	same(s.T, "the response", []string{response.Status, response.Header.Get("Content-Type")}, []string{"200 OK", "application/grpc"})
+	same(s.T, "the declared length, after which a proxy would expect no trailers", response.ContentLength, -1)
 	return codes.Code(must(strconv.Atoi(response.Trailer.Get("Grpc-Status"))))
 }
 

@@ -47,6 +47,7 @@ func Matches(r *http.Request) bool {
 func Serve(s *exchange.Server, w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/grpc")
 	w.Header().Set("Grpc-Accept-Encoding", "gzip")
+	w.Header()["Content-Length"] = nil // net/http would add one to a short reply, and nginx then drops the trailers.
 	reply := &framing{}
 	if timeout, ok := timeoutOf(r); ok {
 		r, reply.deadline = hangUpAfter(timeout, r)
