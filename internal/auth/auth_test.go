@@ -14,6 +14,7 @@ import (
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/config"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 )
 
 type settings = map[string]string
@@ -25,6 +26,10 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+func authenticatorFor(values settings) (*Authenticator, error) {
+	return New(must(config.Parse(values)), telemetry.Discard().Log)
+}
+
 // verdictOn returns the principal's name, or else the HTTP status of the refusal.
 // The request comes from 192.0.2.1.
 func verdictOn(a *Authenticator, header http.Header) string {
@@ -32,8 +37,7 @@ func verdictOn(a *Authenticator, header http.Header) string {
 	request.Header = header
 	principal, err := a.Authenticate(request)
 	if err != nil {
-		kind, _ := call.Classify(err)
-		return fmt.Sprint(kind.HTTP)
+		return fmt.Sprint(call.Classify(err, telemetry.Discard()).HTTP)
 	}
 	return principal.Name
 }
@@ -53,7 +57,7 @@ func TestSecretsAreCheckedInEveryStoredFormat(t *testing.T) {
 			return authorization("Basic " + base64.StdEncoding.EncodeToString([]byte(name+":"+secret)))
 		}},
 	} {
-		a := must(New(must(config.Parse(settings{"A2A_AUTH_MODE": mode, c.variable: secrets}))))
+		a := must(authenticatorFor(settings{"A2A_AUTH_MODE": mode, c.variable: secrets}))
 		for _, try := range [][3]string{
 			{"a", "one==", "a"}, {"a", "rotated", "a"}, {"b", "two", "b"}, {"c", "three", "c"}, {"d", "wrong", "401"}, {"d", "four", "d"}, {"d", "four", "d"},
 			{"d", "wrong", "401"}, {"a", "", "401"}, {"b", "plain:two", "401"}, {"d", stretched, "401"}, {"a", "ONE==", "401"},
@@ -77,7 +81,7 @@ func TestUnusableSecretsAreRefusedWithoutBeingShown(t *testing.T) {
 		fmt.Sprintf("a=hush,b=sha256:%x", sha256.Sum256([]byte("hush"))): "told apart",
 		`a="hush"`: "plain:", "a=hush # billing": "plain:", "a=hush;b=hush2": "plain:", "A2A_AUTH_API_KEYS=a=hush": "plain:", "a=sha512:hush": "plain:", "a=$2b$12$hush": "plain:",
 	} {
-		_, err := New(must(config.Parse(settings{"A2A_AUTH_MODE": "api_key", "A2A_AUTH_API_KEYS": keys})))
+		_, err := authenticatorFor(settings{"A2A_AUTH_MODE": "api_key", "A2A_AUTH_API_KEYS": keys})
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hush") {
 			t.Errorf("%s gives the error %v, want %q", keys, err, want)
 		}
@@ -100,7 +104,7 @@ func TestAProxyIsBelievedOnlyWithEachProof(t *testing.T) {
 		{"192.0.2.1", "", "", []string{"jo\xe3o"}, "401"},
 		{"192.0.2.1", "", "", []string{"forged", "a"}, "401"},
 	} {
-		a := must(New(must(config.Parse(settings{"A2A_AUTH_MODE": "trusted_proxy", "A2A_TRUSTED_PROXIES": c.proxies, "A2A_AUTH_PROXY_SECRET": c.secret}))))
+		a := must(authenticatorFor(settings{"A2A_AUTH_MODE": "trusted_proxy", "A2A_TRUSTED_PROXIES": c.proxies, "A2A_AUTH_PROXY_SECRET": c.secret}))
 		if got := verdictOn(a, http.Header{"X-Authenticated-Subject": c.subjects, "X-Proxy-Secret": {c.sent}, "X-Forwarded-For": {"192.0.2.2"}}); got != c.want {
 			t.Errorf("%+v gives %s", c, got)
 		}
@@ -126,10 +130,10 @@ func TestIntrospection(t *testing.T) {
 		}
 	}))
 	defer endpoint.Close()
-	a := must(New(must(config.Parse(settings{
+	a := must(authenticatorFor(settings{
 		"A2A_AUTH_MODE": "oauth2_introspection", "A2A_AUTH_INTROSPECTION_URL": endpoint.URL, "A2A_AUTH_AUDIENCE": "agent", "A2A_AUTH_SCOPES": "orders",
 		"A2A_AUTH_CLIENT_ID": "sidecar", "A2A_AUTH_CLIENT_SECRET": "hush",
-	}))))
+	}))
 	for token, c := range tokens {
 		if got := verdictOn(a, authorization("Bearer "+token)); got != c[1] {
 			t.Errorf("the token %q gives %s, want %s", token, got, c[1])

@@ -17,8 +17,6 @@ import (
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
-
-	"github.com/a2a-sidecar/a2a-sidecar/internal/config"
 )
 
 type claims = map[string]any
@@ -56,7 +54,7 @@ func startIssuer(t *testing.T) *issuer {
 func (i *issuer) authenticator(more settings) *Authenticator {
 	all := settings{"A2A_AUTH_MODE": "jwt", "A2A_AUTH_ISSUER": i.URL, "A2A_AUTH_AUDIENCE": "agent", "A2A_AUTH_SCOPES": "orders"}
 	maps.Copy(all, more)
-	return must(New(must(config.Parse(all))))
+	return must(authenticatorFor(all))
 }
 
 func (i *issuer) payload(changes claims) []byte {
@@ -161,9 +159,9 @@ func TestAlgorithmsMustSuitTheKey(t *testing.T) {
 		t.Errorf("a token under a shared secret gives %s", got)
 	}
 	for _, c := range [][3]string{{string(i.publicPEM()), "RS256,HS256", "does not suit"}, {"", "none", "does not suit"}, {secret, "", "does not suit"}, {"short", "HS256", "shorter"}} {
-		_, err := New(must(config.Parse(settings{
+		_, err := authenticatorFor(settings{
 			"A2A_AUTH_MODE": "jwt", "A2A_AUTH_ISSUER": i.URL, "A2A_AUTH_AUDIENCE": "agent", "A2A_AUTH_JWT_KEY": c[0], "A2A_AUTH_JWT_ALGORITHMS": c[1],
-		})))
+		})
 		if err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("the algorithms %q give the error %v, want %q", c[1], err, c[2])
 		}

@@ -1,6 +1,7 @@
 package delegate
 
 import (
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,7 +16,7 @@ func load(t *testing.T, text string) (Delegates, error) {
 			t.Fatal(err)
 		}
 	}
-	return Load(filepath.Join(folder, "delegates.yaml"))
+	return Load(filepath.Join(folder, "delegates.yaml"), slog.New(slog.DiscardHandler))
 }
 
 func TestAFileAsPeopleSaveIt(t *testing.T) {

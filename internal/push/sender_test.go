@@ -13,6 +13,9 @@ import (
 	"testing"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/push/allow"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
 )
 
 // fakeNetwork leads every dial to one local receiver, so that no test dials out.
@@ -44,9 +47,9 @@ func newFakeNetwork(t *testing.T, hosts string) *fakeNetwork {
 	if err != nil {
 		t.Fatal(err)
 	}
-	n.Sender = newSender(guard{
-		allowed: allowed,
-		resolve: func(_ context.Context, _, host string) (addresses []netip.Addr, _ error) {
+	n.Sender = newSender(allow.Dialer{
+		Allowed: allowed,
+		Resolve: func(_ context.Context, _, host string) (addresses []netip.Addr, _ error) {
 			if literal, err := netip.ParseAddr(host); err == nil {
 				return []netip.Addr{literal}, nil
 			}
@@ -55,7 +58,7 @@ func newFakeNetwork(t *testing.T, hosts string) *fakeNetwork {
 			}
 			return addresses, nil
 		},
-		dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+		Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
 			n.mu.Lock()
 			defer n.mu.Unlock()
 			n.dialed = append(n.dialed, address)
@@ -67,7 +70,7 @@ func newFakeNetwork(t *testing.T, hosts string) *fakeNetwork {
 
 func (n *fakeNetwork) deliver(t *testing.T, url string) error {
 	config := a2a.PushConfig{URL: url, Token: "token", Auth: &a2a.PushAuthInfo{Scheme: "Bearer", Credentials: "x"}}
-	return n.Deliver(t.Context(), Hook{Config: config, Version: a2a.Version}, &a2a.Task{ID: "task"})
+	return n.post(t.Context(), task.Webhook{Config: config, Dialect: string(a2a.Version)}, &a2a.Task{ID: "task"})
 }
 
 func TestOnlyAllowedAddressesAreDialed(t *testing.T) {

@@ -9,8 +9,9 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/cluster/mesh"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/engine/enginetest"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/node"
-	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
 	"github.com/a2a-sidecar/a2a-sidecar/test/harness"
 )
 
@@ -77,11 +78,11 @@ func TestALeaverWaitsForDNSToShowItsSuccessor(t *testing.T) {
 
 	left := make(chan struct{})
 	go func() { old.leave(); close(left) }()
-	harness.Eventually(t, "the drain is seen", func() bool { return successor.current().others[0].Fitness == draining })
+	harness.Eventually(t, "the drain is seen", func() bool { return successor.mesh.Roster.Current().Others[0].Readiness == mesh.Draining })
 	stale.set(nil, first, second)
 	<-left
 	expect(t, successor.get(task.ID), nil)
-	if got := successor.Endpoint(node.Of(task.ID)); got != second+":8420" {
+	if got := successor.mesh.Roster.Endpoint(node.Of(task.ID)); got != second+":8420" {
 		t.Errorf("the old node id leads to %q", got)
 	}
 }
@@ -95,7 +96,8 @@ func TestADeadAddressOfAReplicaThatLeftDelaysNothing(t *testing.T) {
 	leaver.leave()
 	s.listen(third) // It never answers, like the address of a deleted Pod.
 	for _, through := range []replica{a, b} {
-		if claims := through.ask(t.Context(), task.Subject{}, through.current().others); len(claims) != 2 {
+		survey := through.cluster.(topology).lister.survey //nolint:forcetypeassert // Join returns no other.
+		if claims := survey.Ask(t.Context(), mesh.Subject{}, through.mesh.Roster.Current().Others); len(claims) != 2 {
 			t.Errorf("%d replicas were asked, want 2", len(claims))
 		}
 		_, err := through.send("")
@@ -108,8 +110,8 @@ func TestANewcomerLearnsOfAReplicaThatNobodyHasMissedYet(t *testing.T) {
 	s, dns := newService(t), &resolver{hosts: []string{first, second, third}}
 	witness, lost := s.start(first, dns), s.start(second, dns)
 	task := lost.ownTask()
-	witness.refresh()
-	witness.Close() // It goes on answering, and looks at its peers no more.
+	witness.mesh.Roster.Refresh()
+	witness.mesh.Close() // It goes on answering, and looks at its peers no more.
 	lost.crash()
 	expect(t, s.start(third, dns).get(task.ID), call.ErrUnavailable)
 }
@@ -117,18 +119,18 @@ func TestANewcomerLearnsOfAReplicaThatNobodyHasMissedYet(t *testing.T) {
 func TestAConversationDoesNotFallBackOnItsFormerReplica(t *testing.T) {
 	s, dns := newService(t), &resolver{hosts: []string{first}}
 	former := s.start(first, dns)
-	moved := &a2a.SendMessageRequest{Message: harness.Message("refund", harness.In(former.ownTask().ContextID))}
+	moved := enginetest.MessageIn(former.ownTask().ContextID, "refund")
 	holder := s.start(second, &resolver{hosts: []string{second}}) // For now, neither sees the other.
 	holder.ownTask()
 	time.Sleep(2 * time.Millisecond) // The time of a turn is kept in whole milliseconds.
-	_, err := holder.send(moved.Message.ContextID)
+	_, err := holder.send(moved.ContextID)
 	expect(t, err, nil)
 
 	dns.set(nil, first, second)
-	former.refresh()
-	_, err = former.SendMessage(t.Context(), moved)
+	former.mesh.Roster.Refresh()
+	_, err = former.TrySend(moved)
 	expect(t, err, nil)
 	holder.crash()
-	_, err = former.SendMessage(t.Context(), moved)
+	_, err = former.TrySend(moved)
 	expect(t, err, call.ErrUnavailable)
 }
