@@ -3,6 +3,7 @@ package task
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,6 +47,7 @@ func (tr Translator) Outcome(t *Task, answer adapter.Answer, memory map[string]j
 	if text == "" {
 		text = t.draft.String()
 	}
+	answer.Parts = slices.DeleteFunc(slices.Clone(answer.Parts), func(part *a2a.Part) bool { return part == nil })
 	var parts a2a.ContentParts
 	if text != "" || len(answer.Parts) == 0 {
 		parts = append(parts, a2a.NewTextPart(text))

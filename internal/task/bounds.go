@@ -63,7 +63,8 @@ func bytesOfValues(values ...any) (size int) {
 
 // keep notes a milestone. Its name is cloned because it may be a slice of a large event.
 func (t *Task) keep(milestone Milestone) {
-	t.step = strings.Clone(milestone.Name[:min(len(milestone.Name), maxMilestoneName)])
+	short := milestone.Name[:min(len(milestone.Name), maxMilestoneName)]
+	t.step = strings.Clone(strings.ToValidUTF8(short, "")) // The cut may split a character.
 	newest := t.Milestones[max(len(t.Milestones)-maxMilestones+1, 0):]
 	t.Milestones = append(slices.Clip(newest), PastMilestone{Generation: t.Generation, At: milestone.At, Name: t.step})
 }

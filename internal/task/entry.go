@@ -110,7 +110,7 @@ func (Answered) follows(t *Task) bool { return t.Dispatched() }
 func (e Answered) apply(t *Task) a2a.Event {
 	t.Public.Artifacts = []*a2a.Artifact{response(e.Parts)}
 	rest, grew := t.draft.cut(e.Parts[0].Text())
-	appends := grew && t.draft != nil
+	appends := grew && t.draft.len() > 0
 	t.draft = nil
 	if !appends {
 		return t.chunkEvent(e.Parts, false, true)
