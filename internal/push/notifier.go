@@ -6,7 +6,6 @@ import (
 	"context"
 	"maps"
 	"net/url"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -124,8 +123,8 @@ func (n *Notifier) apply(change engine.Change) {
 	}
 	d.version, d.owed = change.Version, false
 	delete(n.postponed, d.task)
-	maps.DeleteFunc(d.outboxes, func(id string, box *outbox) bool {
-		deleted := !slices.ContainsFunc(change.Webhooks, func(w task.Webhook) bool { return w.Config.ID == id })
+	maps.DeleteFunc(d.outboxes, func(_ string, box *outbox) bool {
+		deleted := !slices.ContainsFunc(change.Webhooks, box.serves)
 		if deleted {
 			box.stop()
 		}
@@ -135,7 +134,7 @@ func (n *Notifier) apply(change engine.Change) {
 	for _, webhook := range change.Webhooks {
 		d.owed = d.owed || webhook.Owed
 		box := d.outboxes[webhook.Config.ID]
-		hasHad := box != nil && box.queued == change.Generation && reflect.DeepEqual(box.webhook.Config, webhook.Config)
+		hasHad := box != nil && box.queued == change.Generation
 		if hasHad || !change.Moved && !webhook.Owed {
 			continue
 		}

@@ -3,6 +3,7 @@ package push
 import (
 	"context"
 	"errors"
+	"reflect"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -38,6 +39,11 @@ type notice struct {
 	size int
 }
 
+// serves is false for a webhook that has replaced the outbox's own.
+func (o *outbox) serves(webhook task.Webhook) bool {
+	return o.webhook.Dialect == webhook.Dialect && reflect.DeepEqual(o.webhook.Config, webhook.Config)
+}
+
 func (o *outbox) stop() {
 	if o.cancel != nil {
 		o.cancel()
@@ -48,7 +54,7 @@ func (o *outbox) stop() {
 func (n *Notifier) enqueue(d *delivery, webhook task.Webhook, change engine.Change) bool {
 	box := d.outboxes[webhook.Config.ID]
 	if box == nil || box.cancel == nil {
-		if box = n.openOutbox(d, receiverOf(d.principal, webhook)); box == nil {
+		if box = n.openOutbox(d, webhook); box == nil {
 			return false
 		}
 		d.outboxes[webhook.Config.ID] = box
@@ -61,19 +67,20 @@ func (n *Notifier) enqueue(d *delivery, webhook task.Webhook, change engine.Chan
 		n.kept.GiveBack(d.principal, box.notices[0].size)
 		box.notices = box.notices[1:]
 	}
-	box.webhook, box.queued = webhook, change.Generation
+	box.queued = change.Generation
 	box.notices = append(box.notices, next)
 	return true
 }
 
 // openOutbox returns nil if there is no room. The worker begins once the lock is free.
-func (n *Notifier) openOutbox(d *delivery, to receiver) *outbox {
+func (n *Notifier) openOutbox(d *delivery, webhook task.Webhook) *outbox {
+	to := receiverOf(d.principal, webhook)
 	if n.byReceiver[to] >= maxOutboxesPerHost || !n.places.Take(d.principal, 1) {
 		return nil
 	}
 	n.byReceiver[to]++
 	ctx, cancel := context.WithCancel(n.ctx)
-	box := &outbox{cancel: cancel}
+	box := &outbox{webhook: webhook, cancel: cancel}
 	n.work(d, func() {
 		defer cancel()
 		n.mu.Lock()
@@ -92,13 +99,13 @@ func (n *Notifier) openOutbox(d *delivery, to receiver) *outbox {
 // empty holds the lock except while it posts.
 func (n *Notifier) empty(ctx context.Context, d *delivery, box *outbox) {
 	// A task that is read anew may be ahead of its notice, and of later ones.
-	var ahead int64
+	ahead := int64(-1) // A task of format 1 is at generation 0.
 	for len(box.notices) > 0 {
-		next, webhook := box.notices[0], box.webhook
+		next := box.notices[0]
 		box.notices = box.notices[1:]
 		n.mu.Unlock()
 		if ctx.Err() == nil && next.generation > ahead {
-			if posted := n.deliver(ctx, d, webhook, next); posted > next.generation {
+			if posted := n.deliver(ctx, d, box.webhook, next); posted > next.generation {
 				ahead = posted
 			}
 		}
