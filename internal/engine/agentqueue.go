@@ -1,28 +1,22 @@
 package engine
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
 // agentQueue lets a limited number of turns into the agent. The next is from the principal
-// with the fewest there, and among those from the one who was served longest ago.
+// with the fewest there, and among those from the one who has been in line longest.
 // The scheduler's lock guards it.
 type agentQueue struct {
 	// limit is zero for none.
 	limit   int
 	running int
-	// admissions numbers the turns that were let in.
-	admissions int
-	// principals has those with a turn that runs or waits, and waiting those with one that waits.
+	// principals has those with a turn that runs or waits, and waiting is the line of those with one that waits.
 	principals map[string]*principalQueue
 	waiting    []*principalQueue
 }
 
 type principalQueue struct {
-	places     []*place
-	running    int
-	lastServed int
+	places  []*place
+	running int
 }
 
 func (q *agentQueue) add(p *place) {
@@ -40,13 +34,11 @@ func (q *agentQueue) add(p *place) {
 
 func (q *agentQueue) admit() {
 	for len(q.waiting) > 0 && (q.limit == 0 || q.running < q.limit) {
-		own := slices.MinFunc(q.waiting, func(a, b *principalQueue) int { return cmp.Or(a.running-b.running, a.lastServed-b.lastServed) })
+		own := slices.MinFunc(q.waiting, func(a, b *principalQueue) int { return a.running - b.running })
 		next := own.places[0]
 		q.stopWaiting(own, next)
 		q.running++
-		q.admissions++
 		own.running++
-		own.lastServed = q.admissions
 		next.stage = withAgent
 		close(next.admitted)
 	}
@@ -60,11 +52,18 @@ func (q *agentQueue) remove(p *place) {
 	case withAgent:
 		q.running--
 		own.running--
+		q.sendToBack(own)
 	default:
 		return
 	}
 	if own.running == 0 && len(own.places) == 0 {
 		delete(q.principals, p.conversation.Principal)
+	}
+}
+
+func (q *agentQueue) sendToBack(own *principalQueue) {
+	if at := slices.Index(q.waiting, own); at >= 0 {
+		q.waiting = append(slices.Delete(q.waiting, at, at+1), own)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"go.uber.org/goleak"
 
+	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/engine"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/engine/enginetest"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
@@ -138,4 +139,32 @@ func viewOf(t *testing.T, got *a2a.Task) view {
 		t.Fatalf("the task's metadata says %q, and its status message is %+v", v.verdict, said)
 	}
 	return v
+}
+
+// withPuppet runs a test on an engine before a puppet, after any changes to its options.
+func withPuppet(t *testing.T, test func(*testing.T, *rig, *puppet), changes ...func(*engine.Options)) {
+	synctest.Test(t, func(t *testing.T) {
+		agent := newPuppet(t)
+		options := enginetest.Options(agent)
+		for _, change := range changes {
+			change(&options)
+		}
+		test(t, start(t, options), agent)
+	})
+}
+
+// withAgent is [withPuppet] for an agent that acts by itself.
+func withAgent(t *testing.T, agent adapter.Adapter, test func(*testing.T, *rig), changes ...func(*engine.Options)) {
+	changes = append(changes, func(o *engine.Options) { o.Adapter = agent })
+	withPuppet(t, func(t *testing.T, r *rig, _ *puppet) { test(t, r) }, changes...)
+}
+
+// pause returns a task of the conversation that waits for an answer, having remembered k as 1.
+func (r *rig) pause(agent *puppet, contextID string) a2a.TaskID {
+	first := messageIn(contextID, "hi")
+	id := r.Start(first).ID
+	j := agent.jobFor(first)
+	j.remember("k", "1")
+	j.finish(asking)
+	return id
 }
