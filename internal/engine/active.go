@@ -29,16 +29,9 @@ type activeTask struct {
 	size    int
 	// turn is nil unless one is queued or running in this process.
 	turn *turn
-	// shown is the status that streams have last been told of.
-	shown status
+	// shown is the generation of the last commit that streams have been told of.
+	shown int64
 }
-
-type status struct {
-	state        a2a.TaskState
-	milliseconds int64
-}
-
-func statusOf(t *task.Task) status { return status{t.State(), t.Updated().UnixMilli()} }
 
 // unlock also forgets a task that has no turn, so that an idle stream holds none of it.
 func (a *activeTask) unlock() {
@@ -60,15 +53,15 @@ func (a *activeTask) load(maxBytes int) (principal string, size int, err error) 
 // adopt takes the stored task as the true one, and tells streams if another process has moved it on.
 func (a *activeTask) adopt(stored store.Task, loaded task.Task) {
 	a.task, a.version, a.size = loaded, stored.Version, stored.Size
-	if a.shown == statusOf(&loaded) {
+	if a.shown == loaded.Generation {
 		return
 	}
-	a.shown = statusOf(&loaded)
+	a.shown = loaded.Generation
 	if a.log.hasCursors() {
 		memory := a.registry.Budget.Open(loaded.Principal)
 		defer memory.Release()
 		memory.Force(stored.Size * (readWeight - 1))
-		a.announce(loaded.CatchUp(), memory)
+		a.announce(loaded.CatchUp(), memory, nil)
 	}
 }
 
@@ -106,24 +99,20 @@ func (a *activeTask) commitFrom(next task.Task, c change, entries ...task.Entry)
 		a.registry.Metrics.Tasks.WithLabelValues(task.StateName(next.State())).Inc()
 	}
 	hadWebhooks := len(a.task.Webhooks) > 0
-	a.task, a.size, a.shown = next, size, statusOf(&next)
+	a.task, a.size, a.shown = next, size, next.Generation
 	a.version++
 	if c.stored != nil {
 		c.stored()
 	}
-	a.announceWith(events, c.memory, c.cause)
+	a.announce(events, c.memory, c.cause)
 	if hadWebhooks || len(next.Webhooks) > 0 {
 		a.registry.changes.add(a.asChange(len(entries) > 0))
 	}
 	return nil
 }
 
-func (a *activeTask) announce(events []a2a.Event, memory *budget.Share) {
-	a.announceWith(events, memory, nil)
-}
-
-// announceWith publishes the events that have led to the task's present state.
-func (a *activeTask) announceWith(events []a2a.Event, memory *budget.Share, cause error) {
+// announce publishes the events that have led to the task's present state.
+func (a *activeTask) announce(events []a2a.Event, memory *budget.Share, cause error) {
 	if !a.log.hasCursors() {
 		return
 	}
@@ -192,10 +181,8 @@ func (a *activeTask) open(wantsProgress bool) (*cursor, error) {
 
 // end finishes a task without the agent's answer, and stops its turn if that is here.
 func (a *activeTask) end(state a2a.TaskState, reason failure, memory *budget.Share) error {
+	// A dispatched turn that is between offers may yet run, should this commit break and still be stored.
 	neverRan := a.task.Running() && !a.task.Dispatched()
-	if a.turn != nil {
-		neverRan = !a.turn.sent
-	}
 	err := a.commit(change{memory: memory}, task.Ended{At: time.Now(), State: state, Reason: string(reason), NeverRan: neverRan})
 	if err == nil {
 		a.detachTurn()

@@ -125,13 +125,10 @@ func (j *janitor) undelivered() map[a2a.TaskID]string {
 }
 
 // followStore serves the turns and streams of tasks that something other than this engine
-// has changed or taken away. A turn whose task is still in ours cannot be one of them.
+// has changed or taken away, or that a broken commit has changed after all.
 func (j *janitor) followStore(ctx context.Context, ours map[a2a.TaskID]int64) {
 	for _, active := range j.tasks.all() {
-		if _, isOurs := ours[active.id]; isOurs && j.tasks.turnOf(active.id) != nil {
-			continue
-		}
-		stale, err := j.checkStored(active)
+		stale, err := j.checkStored(active, ours[active.id])
 		if stale { // Loading the task tells its streams.
 			err = j.tasks.visit(ctx, active.id, func(*activeTask, *budget.Share) error { return nil })
 		}
@@ -141,11 +138,12 @@ func (j *janitor) followStore(ctx context.Context, ours map[a2a.TaskID]int64) {
 	}
 }
 
-// checkStored reports whether the task's streams are behind the store.
-func (j *janitor) checkStored(active *activeTask) (stale bool, err error) {
+// checkStored reports whether the task's streams are behind the store. The busy version
+// is the one that the store has just listed, if any, and saves a read.
+func (j *janitor) checkStored(active *activeTask, busyVersion int64) (stale bool, err error) {
 	active.mu.Lock()
 	defer active.unlock()
-	if active.turn == nil && !active.log.hasCursors() {
+	if active.version == busyVersion || active.turn == nil && !active.log.hasCursors() {
 		return false, nil
 	}
 	header, _, err := j.tasks.storage.read(active.id, 0)
