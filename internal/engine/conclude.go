@@ -11,14 +11,22 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
 )
 
-// stuckLimit is how long callers wait for an outcome that the store does not take.
-const stuckLimit = 30 * time.Second
+const (
+	// stuckLimit is how long callers wait for an outcome that the store does not take.
+	stuckLimit = 30 * time.Second
+	// conflictLimit is how many conflicts an outcome meets before it pauses, as for a store that is away.
+	conflictLimit = 2
+)
 
 // conclude stores how a turn ended, however long the store is away, and reports it.
 func (r *runner) conclude(t *turn, answer adapter.Answer, cause error) {
 	began := time.Now()
 	err := retryWhileStoreAway(r.allowed, func() error {
 		err := r.storeOutcome(t, answer, cause)
+		if errors.Is(err, errUnencodable) { // The adapter's fault must not leave the task running.
+			cause = err
+			err = r.storeOutcome(t, adapter.Answer{}, cause)
+		}
 		if err != nil && time.Since(began) >= min(stuckLimit, r.Timeout) {
 			for _, waiting := range r.scheduler.tasksOf(t.conversation) {
 				waiting.log.interrupt(errStoreStuck)
@@ -33,13 +41,13 @@ func (r *runner) conclude(t *turn, answer adapter.Answer, cause error) {
 		t.active.turn, t.left = nil, a2a.TaskStateFailed
 		cause = errors.Join(cause, err)
 	}
-	left, questionUnanswered := t.left, t.Resumes && !t.sent
+	left := t.left
+	if left == a2a.TaskStateCanceled && t.Resumes && !t.sent {
+		r.notices.abandon(&adapter.Turn{Session: t.Session, Target: t.Target, Memory: t.remembered.Values()})
+	}
 	t.active.unlock()
 
 	r.givePlaceUp(t, cause)
-	if left == a2a.TaskStateCanceled && questionUnanswered {
-		r.notices.abandon(&adapter.Turn{Session: t.Session, Target: t.Target, Memory: t.remembered.Values()})
-	}
 	r.report(t, left, cause)
 }
 
@@ -56,43 +64,32 @@ func (r *runner) storeOutcome(t *turn, answer adapter.Answer, cause error) error
 	active := t.active
 	active.mu.Lock()
 	defer active.unlock()
-	if active.turn != t {
-		// A session that the agent opened meanwhile is still worth knowing, unless the
-		// conversation has gone on elsewhere. The store then refuses the note.
-		if notes := t.memoryNotes(); len(notes) > 0 {
-			_ = active.registry.storage.commit(store.Change{Notes: notes})
+	for attempt := 1; active.turn == t; attempt++ {
+		if attempt > conflictLimit {
+			return errStoreAway
 		}
-		return nil
-	}
-
-	err := r.commitOutcome(t, answer, cause)
-	if errors.Is(err, store.ErrConflict) {
-		if err = r.catchUp(t); err != nil || active.turn != t {
+		if err := r.commitOutcome(t, answer, cause); !errors.Is(err, store.ErrConflict) {
 			return err
 		}
-		err = r.commitOutcome(t, answer, cause)
+		if err := r.catchUp(t); err != nil {
+			return err
+		}
 	}
-	switch {
-	case errors.Is(err, store.ErrConflict):
-		return errStoreAway
-	case err != nil && !errors.Is(err, errStoreAway):
-		// The answer cannot be encoded, which is the adapter's fault and must not leave the task running.
-		r.Log.Error("an answer could not be stored", "task", active.id, "error", err)
-		return r.commitOutcome(t, adapter.Answer{}, err)
+	// The task has ended without the turn. A session that the agent opened meanwhile is still
+	// worth knowing, unless the conversation has gone on elsewhere. The store then refuses the note.
+	if notes := t.memoryNotes(); len(notes) > 0 {
+		_ = active.registry.storage.commit(store.Change{Notes: notes})
 	}
-	return err
+	return nil
 }
 
 // catchUp reads again whichever another writer has changed: the task, or its conversation's memory.
 func (r *runner) catchUp(t *turn) error {
-	if err := t.active.reconcile(); err != nil {
+	if err := t.active.reconcile(); err != nil || t.active.turn != t {
 		return err
 	}
 	ctx, cancel := storeContext()
 	defer cancel()
-	if t.active.turn != t {
-		return nil
-	}
 	_, err := t.remembered.Recall(ctx, r.Store, store.AnySize)
 	return r.storeFailure(err)
 }

@@ -48,6 +48,8 @@ const (
 // errDetached stops a turn whose task has ended without it.
 var errDetached = errors.New("the task has ended")
 
+var errUnencodable = errors.New("the task cannot be encoded")
+
 func reasonFor(cause error) failure {
 	if native, ok := errors.AsType[*adapter.Error](cause); ok && native.Kind == adapter.TooLarge {
 		return errAnswerLimit

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -50,7 +51,7 @@ func (s *storage) write(t *task.Task, version int64, c change) (size int, err er
 	}
 	body, err := t.Encode()
 	if err != nil {
-		return 0, err
+		return 0, fmt.Errorf("%w: %w", errUnencodable, err)
 	}
 	stored := &store.Task{
 		ID: t.ID(), Principal: t.Principal, ContextID: t.Public.ContextID, State: t.State(), Updated: t.Updated(),
