@@ -48,7 +48,7 @@ func (r *runner) terminate(active *activeTask, state a2a.TaskState, reason failu
 
 // notices tells the agent, in the background, of questions that will never be answered.
 type notices struct {
-	agent adapter.Adapter
+	*Options
 
 	mu      sync.Mutex
 	closed  bool
@@ -58,13 +58,14 @@ type notices struct {
 func (n *notices) abandon(asked *adapter.Turn) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	abandoner, wantsToKnow := n.agent.(adapter.Abandoner)
+	abandoner, wantsToKnow := n.Adapter.(adapter.Abandoner)
 	if !wantsToKnow || n.closed {
 		return
 	}
 	n.running.Go(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), abandonTimeout)
 		defer cancel()
+		defer logPanic(n.Log)
 		abandoner.Abandon(ctx, asked)
 	})
 }

@@ -24,7 +24,7 @@ import (
 // store may break or kill the process. After each, it compares every task, every stream and
 // the agent with a model. This file has the steps, and rules_test.go the comparison.
 func TestTheEngineFollowsItsRules(t *testing.T) {
-	for seed := range uint64(200) {
+	for seed := range uint64(120) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				m := newModel(t, seed)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -41,7 +42,7 @@ type runner struct {
 
 func newRunner(options *Options, scheduler *scheduler) *runner {
 	r := &runner{Options: options, scheduler: scheduler}
-	r.notices.agent = options.Adapter
+	r.notices.Options = options
 	r.allowed, r.forbid = context.WithCancelCause(context.Background())
 	return r
 }
@@ -171,13 +172,13 @@ func (r *runner) offer(t *turn) (answer adapter.Answer, err error) {
 	}()
 	answer, err = r.Adapter.Run(t.ctx, &t.Turn, t.emit)
 
+	t.active.mu.Lock()
+	defer t.active.unlock()
 	if native, ok := errors.AsType[*adapter.Error](err); ok && native.NotSent {
-		t.active.mu.Lock()
 		t.sent = false
-		t.active.unlock()
 	}
-	// An answer that arrives as the time runs out still counts.
-	if cause := context.Cause(t.ctx); cause != nil && err != nil || errors.Is(cause, errAnswerLimit) {
+	// A whole answer that arrives as the time runs out still counts.
+	if cause := context.Cause(t.ctx); cause != nil && (err != nil || t.incomplete) {
 		err = errors.Join(cause, err)
 	}
 	return answer, err
@@ -196,7 +197,15 @@ func (r *runner) linger(cause error) {
 	if wait := lingerOf(cause); wait != nil {
 		ctx, cancel := context.WithTimeout(r.allowed, max(r.Timeout, leastLinger))
 		defer cancel()
+		defer logPanic(r.Log)
 		wait(ctx)
+	}
+}
+
+// logPanic, when deferred, keeps an adapter's panic outside a turn from ending the process.
+func logPanic(log *slog.Logger) {
+	if cause := recover(); cause != nil {
+		log.Error("the adapter panicked", "error", cause, "stack", string(debug.Stack()))
 	}
 }
 

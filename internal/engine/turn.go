@@ -44,6 +44,8 @@ type turn struct {
 	recalled bool
 	// sent is true while the message may be with the agent.
 	sent bool
+	// incomplete is true once an event has been dropped, after which no answer counts.
+	incomplete bool
 	// paidDraft is the length of the longest draft so far.
 	paidDraft int
 	// left is the state in which the turn left its task.
@@ -73,6 +75,7 @@ func conversationOf(t *task.Task) conversation.Conversation {
 // reserve waits for memory. The turn's clock stands still meanwhile, so that accepted work
 // never fails for want of it.
 func (t *turn) reserve(ctx context.Context, bytes int) error {
+	defer t.memory.Retain().Release() // Gives back at once what is reserved after the turn has ended.
 	if t.memory.TryGrow(bytes) {
 		return nil
 	}
@@ -90,19 +93,19 @@ func (t *turn) meter(ctx context.Context, bytes int) error {
 func (t *turn) emit(event adapter.Event) {
 	size := sizeOf(event)
 	paid := size*answerWeight + entryOverhead
-	if t.reserve(t.ctx, paid) != nil {
-		paid = 0 // The turn is ending, and what it remembers still counts.
-	}
+	isPaid := t.reserve(t.ctx, paid) == nil // This fails only as the turn ends.
 	t.active.mu.Lock()
 	defer t.active.unlock()
 
-	if remember, ok := event.(adapter.Remember); ok {
+	remember, isRemember := event.(adapter.Remember)
+	switch {
+	case isRemember:
 		if t.remembered.Remember(remember) != nil {
-			t.cancel(errAnswerLimit)
+			t.exceedLimit()
 		}
-		return
-	}
-	if paid > 0 && !t.show(event, size, paid) {
+	case !isPaid:
+		t.incomplete = true
+	case !t.show(event, size, paid):
 		t.memory.Shrink(paid)
 	}
 }
@@ -121,7 +124,7 @@ func (t *turn) show(event adapter.Event, size, paid int) bool {
 			length += t.active.task.DraftBytes()
 		}
 		if length > task.MaxTextBytes {
-			t.cancel(errAnswerLimit)
+			t.exceedLimit()
 			return false
 		}
 		size = len(text.Text)
@@ -131,6 +134,11 @@ func (t *turn) show(event adapter.Event, size, paid int) bool {
 		t.span.AddEvent(milestone.Name)
 	}
 	return entry != nil && t.active.progress(entry, size, paid) == nil
+}
+
+func (t *turn) exceedLimit() {
+	t.incomplete = true
+	t.cancel(errAnswerLimit)
 }
 
 func sizeOf(event adapter.Event) int {
