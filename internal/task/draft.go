@@ -1,6 +1,9 @@
 package task
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // joinBelow keeps a draft of many tiny deltas from costing a node for each.
 const joinBelow = 256
@@ -47,8 +50,8 @@ func (d *draft) String() string {
 	for at := d; at != nil; at = at.before {
 		pieces = append(pieces, at.piece)
 	}
-	for i := len(pieces) - 1; i >= 0; i-- {
-		text.WriteString(pieces[i])
+	for _, piece := range slices.Backward(pieces) {
+		text.WriteString(piece)
 	}
 	return text.String()
 }

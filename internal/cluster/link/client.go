@@ -98,7 +98,7 @@ func exchange[T any](ctx context.Context, c *Client, r request) iter.Seq2[*frame
 		defer body.Close()
 		lines := bufio.NewReader(body)
 		for {
-			if _, err := lines.Peek(1); err == io.EOF { //nolint:errorlint // Only a bare EOF is a clean end.
+			if _, err := lines.Peek(1); err == io.EOF { // Only a bare EOF is a clean end.
 				return
 			}
 			next, err := readFrame[T](lines, r.reserve)
