@@ -40,6 +40,10 @@ func Events(ctx context.Context, response *http.Response) iter.Seq2[Event, error
 	}
 }
 
+// keptEventBytes is the size of a buffer that is kept for the next event. A larger one would
+// take room from other turns for as long as this one runs.
+const keptEventBytes = 256 << 10
+
 // eventReader holds an event once, where the libraries for this format hold it several
 // times, and can wait for memory before its buffer grows.
 type eventReader struct {
@@ -56,6 +60,10 @@ type eventReader struct {
 
 // next reads up to a blank line.
 func (r *eventReader) next() (event Event, err error) {
+	if cap(r.buffer) > keptEventBytes {
+		r.buffer = nil
+		r.peak.Refund(r.ctx)
+	}
 	r.buffer = r.buffer[:0]
 	for {
 		dataEnd := len(r.buffer)

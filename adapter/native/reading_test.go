@@ -76,6 +76,22 @@ func TestAStreamIsChargedForItsLargestEvent(t *testing.T) {
 	}
 }
 
+func TestALargeEventIsPaidForOnlyUntilTheNext(t *testing.T) {
+	charged := 0
+	ctx := meter.With(t.Context(), func(_ context.Context, bytes int) error {
+		charged += bytes
+		return nil
+	})
+	response := responseOf(strings.NewReader("data: "+strings.Repeat("x", 1<<20)+"\n\ndata: small\n\n"), -1)
+	var charges []int
+	for range Events(ctx, &response) {
+		charges = append(charges, charged)
+	}
+	if len(charges) != 2 || charges[0] < 1<<20 || charges[1] > 100 {
+		t.Errorf("the events were read with %v bytes charged", charges)
+	}
+}
+
 func TestReadingStopsAtTheLimitAndAtAFailedCharge(t *testing.T) {
 	ended := meter.With(t.Context(), func(context.Context, int) error { return context.Canceled })
 	for name, reader := range readers {

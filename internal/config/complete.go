@@ -140,7 +140,7 @@ func (c *Config) checkReplicas() error {
 func (c *Config) Pushes() bool { return c.TaskMode && len(c.PushHosts) > 0 }
 
 // MaxCalls bounds the open calls and streams: one for each turn, and more for those who only read.
-func (c *Config) MaxCalls() int { return c.MaxTurns + max(c.MaxTurns/2, 1024) }
+func (c *Config) MaxCalls() int { return c.MaxTurns + max(c.MaxTurns/4, 512) }
 
 // UsesMemory reports whether the store ends with the process.
 func (c *Config) UsesMemory() bool { return strings.EqualFold(c.Store, "memory") }

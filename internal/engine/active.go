@@ -29,9 +29,17 @@ type activeTask struct {
 	size    int
 	// turn is nil unless one is queued or running in this process.
 	turn *turn
-	// shown is the generation of the last commit that streams have been told of.
-	shown int64
+	// shown is the last commit that streams have been told of.
+	shown position
 }
+
+// position has the state too, because a release that writes format 1 counts no generations.
+type position struct {
+	generation int64
+	state      a2a.TaskState
+}
+
+func positionOf(t *task.Task) position { return position{t.Generation, t.State()} }
 
 // unlock also forgets a task that has no turn, so that an idle stream holds none of it.
 func (a *activeTask) unlock() {
@@ -53,10 +61,10 @@ func (a *activeTask) load(maxBytes int) (principal string, size int, err error) 
 // adopt takes the stored task as the true one, and tells streams if another process has moved it on.
 func (a *activeTask) adopt(stored store.Task, loaded task.Task) {
 	a.task, a.version, a.size = loaded, stored.Version, stored.Size
-	if a.shown == loaded.Generation {
+	if a.shown == positionOf(&loaded) {
 		return
 	}
-	a.shown = loaded.Generation
+	a.shown = positionOf(&loaded)
 	if a.log.hasCursors() {
 		memory := a.registry.Budget.Open(loaded.Principal)
 		defer memory.Release()
@@ -99,7 +107,7 @@ func (a *activeTask) commitFrom(next task.Task, c change, entries ...task.Entry)
 		a.registry.Metrics.Tasks.WithLabelValues(task.StateName(next.State())).Inc()
 	}
 	hadWebhooks := len(a.task.Webhooks) > 0
-	a.task, a.size, a.shown = next, size, next.Generation
+	a.task, a.size, a.shown = next, size, positionOf(&next)
 	a.version++
 	if c.stored != nil {
 		c.stored()

@@ -84,8 +84,12 @@ func (t *turn) reserve(ctx context.Context, bytes int) error {
 	return t.memory.Grow(ctx, bytes)
 }
 
-// meter is called before the adapter buffers so many more bytes of a reply.
+// meter is called before the adapter buffers so many more bytes of a reply, and after it has let go of some.
 func (t *turn) meter(ctx context.Context, bytes int) error {
+	if bytes < 0 {
+		t.memory.Shrink(-bytes * answerWeight)
+		return nil
+	}
 	return t.reserve(ctx, bytes*answerWeight)
 }
 

@@ -5,7 +5,8 @@ package meter
 import "context"
 
 // Meter blocks until the budget has room for that many more bytes, and fails only when
-// the context ends. Charges add up until the turn ends. It is called concurrently.
+// the context ends. Charges add up until the turn ends; a negative one is a refund, and
+// never blocks. It is called concurrently.
 type Meter func(ctx context.Context, bytes int) error
 
 type key struct{}
@@ -42,4 +43,10 @@ func (p *Peak) Reach(ctx context.Context, size int) error {
 	}
 	p.charged = max(p.charged, size)
 	return nil
+}
+
+// Refund gives back all that was charged, once the memory is no longer used.
+func (p *Peak) Refund(ctx context.Context) {
+	_ = From(ctx)(ctx, -p.charged) // Only waiting can fail.
+	p.charged = 0
 }

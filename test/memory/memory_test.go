@@ -65,7 +65,7 @@ func TestAMixOfEverythingStaysWithinTheBound(t *testing.T) {
 func TestHugeAnswersBesideTheMostThatCanWaitStayWithinTheBound(t *testing.T) {
 	agent, release := startAgent(t)
 	l := startLoad(t, agent, nil)
-	const large, small, idle = 46, 1990, 1000
+	const large, small, idle = 46, 1990, 500
 	const retried = `{"message":{"messageId":"m","contextId":"c","role":"ROLE_USER","parts":[{"text":"100 later"}]}}`
 	l.start(large, func() call { return send("", "SendMessage", 100, "later", mib) })
 	l.awaitMetric("a2a_running_turns", large)

@@ -152,6 +152,9 @@ func (c *Client) post(ctx context.Context, r request) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
+	if response.StatusCode == http.StatusNotFound {
+		return nil, errors.Join(errors.New("the peer runs a release that spells this call differently"), response.Body.Close())
+	}
 	if response.StatusCode != http.StatusOK {
 		return nil, errors.Join(fmt.Errorf("the peer answered HTTP %d", response.StatusCode), response.Body.Close())
 	}

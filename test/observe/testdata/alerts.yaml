@@ -32,6 +32,8 @@ tests:
       - {series: 'a2a_store_commit_seconds_bucket{instance="well",le="+Inf"}', values: 0+100x30}
       - {series: 'a2a_store_evicted_tasks_total{instance="ill"}', values: 0x25 1x4}
       - {series: 'a2a_store_evicted_tasks_total{instance="well"}', values: 7x30}
+      - {series: 'a2a_store_losses_total{instance="ill",kind="task"}', values: 2x30}
+      - {series: 'a2a_store_losses_total{instance="well",kind="task"}', values: 0x30}
       - {series: 'a2a_peers{instance="ill",state="unreachable"}', values: 1x30}
       - {series: 'a2a_peers{instance="well",state="unreachable"}', values: 0x26 1x3}
       - {series: 'a2a_dropped_subscribers_total{instance="ill"}', values: 0+1x30}
@@ -52,6 +54,7 @@ tests:
           - {labels: '{alertname="A2AStoreErrors",instance="ill"}', value: 1}
           - {labels: '{alertname="A2AStoreSlow",instance="ill"}', value: 1}
           - {labels: '{alertname="A2AStoreEvicting",instance="ill"}', value: 1}
+          - {labels: '{alertname="A2AStoreDamaged",instance="ill"}', value: 1}
           - {labels: '{alertname="A2APeerUnreachable",instance="ill"}', value: 1}
           - {labels: '{alertname="A2ASubscribersDropped",instance="ill"}', value: 1}
           - {labels: '{alertname="A2APushAbandoned",instance="ill"}', value: 1}
