@@ -51,7 +51,7 @@ func TestAReplyIsChargedBeforeItIsRead(t *testing.T) {
 				if read := len(text) - body.Len(); read > charged+readAhead || length < 0 && bytes > stepBytes {
 					t.Fatalf("%s: %d bytes were read and %d charged, before a charge of %d", name, read, charged, bytes)
 				}
-				charged += bytes
+				charged += max(bytes, 0)
 				return nil
 			})
 			if err := reader.read(ctx, responseOf(body, length)); err != nil || charged < size || charged > len(text)+stepBytes {
