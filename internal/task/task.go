@@ -51,13 +51,6 @@ type Pause struct {
 	Artifacts []*a2a.Artifact `json:"artifacts,omitempty"`
 }
 
-// PastMilestone is what a task keeps of a [Milestone].
-type PastMilestone struct {
-	Generation int64     `json:"generation"`
-	At         time.Time `json:"at"`
-	Name       string    `json:"name"`
-}
-
 // New returns a task with no entry yet.
 func New(id a2a.TaskID, contextID, principal string, target adapter.Target) Task {
 	return Task{Public: a2a.Task{ID: id, ContextID: contextID}, Principal: principal, Target: target}

@@ -9,7 +9,7 @@ import (
 
 const (
 	// gatherTime lets more writers share a commit's two syncs. A lone writer never waits.
-	gatherTime = time.Millisecond
+	gatherTime = 2 * time.Millisecond
 	// A group is closed at these sizes, since bbolt copies all that a commit writes.
 	groupBytes  = 4 << 20
 	groupWrites = 256
