@@ -105,7 +105,7 @@ func (r *replica) startEngine(agent adapter.Adapter) {
 		NoteHolder: len(c.Peers) > 0, NativeDetails: c.NativeDetails,
 		Timeout: c.TaskTimeout.Duration(), RetryWindow: c.Dedupe.Duration(),
 		Retention: c.Retention.Duration(), PausedRetention: c.PausedRetention.Duration(),
-		MaxTurns: c.MaxTurns, MaxTurnsPerPrincipal: c.MaxTurnsPerOwner, MaxQueuedTurns: c.MaxQueuedTurns,
+		MaxTurns: c.MaxTurns, MaxTurnsPerPrincipal: c.MaxTurnsPerPrincipal, MaxQueuedTurns: c.MaxQueuedTurns,
 		MaxSubscribers: c.MaxSubscribers, AgentConcurrency: c.AgentConcurrency,
 	}
 	if !c.TaskMode {

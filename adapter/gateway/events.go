@@ -48,9 +48,9 @@ func newSubscription(cancel context.CancelFunc) *subscription {
 	return s
 }
 
-// subscribe returns nil unless the agent confirmed the subscription. Without that, the POST
-// that produces events may be one that always fails. Its only error is an agent that is
-// down, which might be back for the POST and run the turn unwatched.
+// subscribe opens the conversation's event stream. It returns nil if none opens, and the
+// turn then uses the plain POST, since the one that produces events may always fail.
+// It fails only if the agent is down, which might otherwise return and run the turn unwatched.
 func (a *Adapter) subscribe(ctx context.Context, known *catalog, target adapter.Target, turn *adapter.Turn, emit func(adapter.Event)) (*subscription, error) {
 	if len(known.Backends) > 0 || target.Agent == "" || known.silent.Load() {
 		return nil, nil
@@ -60,7 +60,7 @@ func (a *Adapter) subscribe(ctx context.Context, known *catalog, target adapter.
 	go func() {
 		defer close(s.ended)
 		path := "/gateway/events/" + url.PathEscape(conversationKey(target, turn.Session))
-		response, err := a.client.Do(ctx, native.Request{Method: http.MethodGet, Path: path, Header: turn.Header, Repeatable: true, Last: true})
+		response, err := a.client.Do(ctx, native.Request{Method: http.MethodGet, Path: path, Header: turn.Header, Repeatable: true, CloseConnection: true})
 		if err != nil {
 			s.err = err
 			return

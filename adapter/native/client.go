@@ -74,8 +74,8 @@ type Request struct {
 	// Repeatable marks a request that starts no work, such as a health check, and so may
 	// arrive twice. Without it, a GET costs a connection of its own.
 	Repeatable bool
-	// Last keeps other calls off this one's connection, which the agent may drop after a clean reply.
-	Last bool
+	// CloseConnection keeps other calls off this one's connection, which the agent may drop after a clean reply.
+	CloseConnection bool
 }
 
 // Do returns a 2xx response, whose body the caller closes. [ReadBody], [Events] and
@@ -142,7 +142,7 @@ func (c *Client) build(ctx context.Context, request Request) (*http.Request, err
 	if request.Body != nil {
 		outgoing.Header.Set("Content-Type", "application/json")
 	}
-	outgoing.Close = request.Last
+	outgoing.Close = request.CloseConnection
 	maps.Copy(outgoing.Header, request.Header)
 	maps.Copy(outgoing.Header, c.header)
 	if user := outgoing.URL.User; user != nil && outgoing.Header.Get("Authorization") == "" {

@@ -26,7 +26,7 @@ Usage:
   a2a-sidecar check            reach the agent with the current settings, and say what is wrong
   a2a-sidecar mapping show     print a preset mapping to start from
   a2a-sidecar mapping schema   print the JSON Schema of mapping files, for editors
-  a2a-sidecar envoy-config     print an Envoy configuration that routes calls to their owners
+  a2a-sidecar envoy-config     print an Envoy configuration that routes calls to their holders
   a2a-sidecar health           exit with 0 if the sidecar that runs here is alive
   a2a-sidecar version          print the version
 

@@ -15,7 +15,7 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 )
 
-// ErrNoRoom refuses a claim, or a read that has waited in vain.
+// ErrNoRoom refuses new work, or a read that has waited in vain.
 var ErrNoRoom = errors.New("too many large requests, answers and reads are under way (A2A_MAX_BYTES_IN_FLIGHT)")
 
 // The headroom lies above the limit. The smaller a need, the more of the headroom it may
@@ -23,12 +23,12 @@ var ErrNoRoom = errors.New("too many large requests, answers and reads are under
 // caller from reading or canceling a task.
 const (
 	headroom = 16 << 20
-	// SmallRequest is the size of a claim that may use a quarter of it.
-	SmallRequest = 32 << 10
-	// Small is the size of a step in a share's growth that may use half of it, and of a whole share that may use all.
-	Small = 128 << 10
-	// tinyRequest is the size of a claim that may use all of it.
-	tinyRequest = 2 << 10
+	// SmallRequestBytes is the size of a request that may use a quarter of it.
+	SmallRequestBytes = 32 << 10
+	// SmallShareBytes is the size of a step in a share's growth that may use half of it, and of a whole share that may use all.
+	SmallShareBytes = 128 << 10
+	// tinyRequestBytes is the size of a request that may use all of it.
+	tinyRequestBytes = 2 << 10
 )
 
 // Budget is safe for concurrent use. Its lock is the innermost of the server's.
@@ -64,9 +64,9 @@ func (b *Budget) Open(principal string) *Share {
 
 func (b *Budget) fits(s *Share, bytes int) bool {
 	limit := b.limit
-	if s.size+bytes <= Small {
+	if s.size+bytes <= SmallShareBytes {
 		limit += headroom
-	} else if bytes <= Small {
+	} else if bytes <= SmallShareBytes {
 		limit += headroom / 2
 	}
 	return b.pool.fits(s.principal, bytes, limit)

@@ -29,7 +29,7 @@ func expect(t *testing.T, what string, got, want error) {
 
 // fill claims for a principal until it is refused, and returns how much it got.
 func fill(b *Budget, principal string, bytes int) (total int) {
-	for b.Open(principal).Claim(bytes) == nil {
+	for b.Open(principal).GrowOrRefuse(bytes) == nil {
 		total += bytes
 	}
 	return total
@@ -50,23 +50,23 @@ func TestEachPrincipalLeavesRoomForTheNext(t *testing.T) {
 func TestSmallerNeedsPassWhereLargerOnesHaveFilledTheBudget(t *testing.T) {
 	b := newBudget()
 	fill(b, "", mib)
-	if fill(b, "", SmallRequest) == 0 {
+	if fill(b, "", SmallRequestBytes) == 0 {
 		t.Error("a small request is refused")
 	}
 	streaming, steps := b.Open(""), 0
-	for streaming.TryGrow(Small) {
+	for streaming.TryGrow(SmallShareBytes) {
 		steps++
 	}
-	if steps < 2 || !b.Open("").TryGrow(Small) {
+	if steps < 2 || !b.Open("").TryGrow(SmallShareBytes) {
 		t.Errorf("a running turn took %d steps, or a small read is refused", steps)
 	}
-	expect(t, "a tiny request", b.Open("").Claim(tinyRequest), nil)
+	expect(t, "a tiny request", b.Open("").GrowOrRefuse(tinyRequestBytes), nil)
 }
 
 func TestARequestLargerThanTheBudgetPassesAlone(t *testing.T) {
 	b := newBudget()
-	expect(t, "the first", b.Open("a").Claim(10*limit), nil)
-	expect(t, "the second", b.Open("b").Claim(10*limit), ErrNoRoom)
+	expect(t, "the first", b.Open("a").GrowOrRefuse(10*limit), nil)
+	expect(t, "the second", b.Open("b").GrowOrRefuse(10*limit), ErrNoRoom)
 }
 
 func TestTurnsThatGrowAllFinishWithinTheLimitAndOneOverdraft(t *testing.T) {
@@ -116,7 +116,7 @@ func TestTheOverdraftGoesToThePrincipalWhoHoldsLeast(t *testing.T) {
 			}()
 			synctest.Wait()
 		}
-		expect(t, "new work ahead of accepted work", b.Open("poor").Claim(mib), ErrNoRoom)
+		expect(t, "new work ahead of accepted work", b.Open("poor").GrowOrRefuse(mib), ErrNoRoom)
 		first.Release()
 		if order := <-served + " " + <-served; order != "poor rich" {
 			t.Errorf("they were served in the order %s", order)
@@ -129,7 +129,7 @@ func TestAReadWaitsForALimitedTimeAndATurnUntilItEnds(t *testing.T) {
 		b := newBudget()
 		expect(t, "the overdraft", b.Open("").Grow(t.Context(), 2*limit), nil)
 		began := time.Now()
-		expect(t, "a read", b.Open("").Await(t.Context(), 2*limit), ErrNoRoom)
+		expect(t, "a read", b.Open("").GrowOrTimeOut(t.Context(), 2*limit), ErrNoRoom)
 		if waited := time.Since(began); waited != readLimit {
 			t.Errorf("the read waited for %v", waited)
 		}

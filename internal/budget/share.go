@@ -20,19 +20,19 @@ type Share struct {
 // Sibling returns a new share of the same principal, for something with a shorter life.
 func (s *Share) Sibling() *Share { return s.budget.Open(s.principal) }
 
-// Claim adds room for new work, or gives [ErrNoRoom] at once. It never takes the
+// GrowOrRefuse adds room for new work, or gives [ErrNoRoom] at once. It never takes the
 // overdraft, which a turn in a queue would keep from the turns ahead of it. Work that is
 // too large for the pool counts as two thirds of it, so that it can pass alone, though not
 // ahead of its principal's accepted work.
-func (s *Share) Claim(bytes int) error {
+func (s *Share) GrowOrRefuse(bytes int) error {
 	b := s.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	limit := b.limit
 	switch {
-	case bytes <= tinyRequest:
+	case bytes <= tinyRequestBytes:
 		limit += headroom
-	case bytes <= SmallRequest:
+	case bytes <= SmallRequestBytes:
 		// Thousands of these can be under way, so the adapter's copy of each counts too.
 		limit, bytes = limit+headroom/4, 2*bytes
 	case b.hasTurnWaiting(s.principal):
@@ -47,8 +47,8 @@ func (s *Share) Claim(bytes int) error {
 	return nil
 }
 
-// Await adds room for a read. It waits for a while, and then gives [ErrNoRoom].
-func (s *Share) Await(ctx context.Context, bytes int) error {
+// GrowOrTimeOut adds room for a read. It waits for a while, and then gives [ErrNoRoom].
+func (s *Share) GrowOrTimeOut(ctx context.Context, bytes int) error {
 	if s.TryGrow(bytes) {
 		return nil
 	}

@@ -32,7 +32,7 @@ type Watchdog struct {
 	writing bool
 }
 
-// Watchdog returns one that calls cut, only ever between a Start and its Stop.
+// Watchdog returns a watchdog that calls cut, only ever between a Start and its Stop.
 func (s *Share) Watchdog(cut func()) *Watchdog { return &Watchdog{share: s, cut: cut} }
 
 // Start comes before a write.

@@ -19,13 +19,13 @@ func NewAdmission(maxCalls int, memory *budget.Budget, metrics *telemetry.Metric
 }
 
 // Admit returns the memory of a call that may go on. Even beside an error, done must be called.
-func (a *Admission) Admit(principal string) (memory *budget.Share, done func(), err error) {
+func (a *Admission) Admit(principal string) (share *budget.Share, done func(), err error) {
 	if !a.calls.Take(principal, 1) {
 		return nil, func() {}, Overloaded(a.metrics, "calls", "too many calls and streams are open; their limit follows A2A_MAX_TURNS")
 	}
-	memory = a.Budget.Open(principal)
-	return memory, func() {
-		memory.Release()
+	share = a.Budget.Open(principal)
+	return share, func() {
+		share.Release()
 		a.calls.GiveBack(principal, 1)
 	}, nil
 }

@@ -29,16 +29,16 @@ type encoding struct {
 	data    []byte
 	readers int
 	// memory is nil unless this is a further encoding of a large event.
-	memory *budget.Share
+	share *budget.Share
 }
 
 // Encoded passes the event to write in one form, which it has encode make only once.
 //
 // Whoever made the event has paid for one encoding. A large event gets a second only if
 // the reader's principal has room for it; otherwise that reader waits for the first to be free.
-func (e *Event) Encoded(ctx context.Context, memory *budget.Share, form string, encode func() ([]byte, error), write func([]byte) error) error {
+func (e *Event) Encoded(ctx context.Context, share *budget.Share, form string, encode func() ([]byte, error), write func([]byte) error) error {
 	for {
-		found, err := e.acquire(memory, form, encode)
+		found, err := e.acquire(share, form, encode)
 		if err != nil {
 			return err
 		}
@@ -55,7 +55,7 @@ func (e *Event) Encoded(ctx context.Context, memory *budget.Share, form string, 
 }
 
 // acquire returns nil if there is no room for the encoding yet.
-func (e *Event) acquire(memory *budget.Share, form string, encode func() ([]byte, error)) (*encoding, error) {
+func (e *Event) acquire(share *budget.Share, form string, encode func() ([]byte, error)) (*encoding, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if at := slices.IndexFunc(e.encodings, func(known *encoding) bool { return known.form == form }); at >= 0 {
@@ -64,11 +64,11 @@ func (e *Event) acquire(memory *budget.Share, form string, encode func() ([]byte
 	}
 
 	made := &encoding{form: form, readers: 1}
-	if e.Size > budget.Small {
+	if e.Size > budget.SmallShareBytes {
 		e.encodings = slices.DeleteFunc(e.encodings, func(known *encoding) bool { return known.readers == 0 })
-		if slices.ContainsFunc(e.encodings, func(known *encoding) bool { return known.memory == nil }) {
-			made.memory = memory.Sibling()
-			if !made.memory.TryGrow(e.Size) {
+		if slices.ContainsFunc(e.encodings, func(known *encoding) bool { return known.share == nil }) {
+			made.share = share.Sibling()
+			if !made.share.TryGrow(e.Size) {
 				return nil, nil
 			}
 		}
@@ -86,14 +86,14 @@ func (e *Event) release(used *encoding) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	used.readers--
-	if used.readers == 0 && used.memory != nil {
+	if used.readers == 0 && used.share != nil {
 		e.encodings = slices.DeleteFunc(e.encodings, func(known *encoding) bool { return known == used })
 		used.free()
 	}
 }
 
 func (e *encoding) free() {
-	if e.memory != nil {
-		e.memory.Release()
+	if e.share != nil {
+		e.share.Release()
 	}
 }

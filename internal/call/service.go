@@ -17,6 +17,7 @@ import (
 // returns is shared: change only a copy.
 type Service interface {
 	// Submit gives a message a turn, unless it is a retry. [Submission.Reply] says what it yields.
+	// Like Watch, it does nothing until its result is ranged over, which may be done once.
 	Submit(ctx context.Context, caller Caller, submission *Submission) Events
 	// Watch yields the task, and then its events, through pauses, until it is finished.
 	Watch(ctx context.Context, caller Caller, id a2a.TaskID) Events
@@ -40,8 +41,8 @@ type Caller struct {
 
 	// Hint is the node id that the request carried, if any. It is not trusted.
 	Hint string `json:"-"`
-	// Memory pays for the request and its reply, until the reply has been written.
-	Memory *budget.Share `json:"-"`
+	// Share pays for the request and its reply, until the reply has been written.
+	Share *budget.Share `json:"-"`
 }
 
 // Reply is a result, and the node that served it.

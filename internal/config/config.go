@@ -45,14 +45,14 @@ type Config struct {
 	Shutdown        Seconds `env:"A2A_SHUTDOWN_SECONDS, default=25" help:"How long running turns may go on after SIGTERM."`
 	DrainToken      string  `env:"A2A_DRAIN_TOKEN" secret:"true" help:"Bearer token for /drain. Without one, /drain answers only on loopback."`
 
-	MaxBodyBytes     Bytes   `env:"A2A_MAX_BODY_BYTES, default=8MiB" min:"1" group:"Limits" help:"Largest request."`
-	MaxBytesInFlight Bytes   `env:"A2A_MAX_BYTES_IN_FLIGHT, default=48MiB" min:"1" help:"Memory budget for the requests, answers and reads that are under way. The process uses several times this."`
-	MaxTurns         int     `env:"A2A_MAX_TURNS, default=2048" min:"1" help:"Running and queued turns in all."`
-	MaxTurnsPerOwner int     `env:"A2A_MAX_TURNS_PER_PRINCIPAL, default=512" min:"1" help:"Running and queued turns of one authenticated caller."`
-	MaxQueuedTurns   int     `env:"A2A_MAX_QUEUED_TURNS, default=32" min:"0" help:"Turns that may wait behind the running one in a conversation."`
-	MaxSubscribers   int     `env:"A2A_MAX_SUBSCRIBERS, default=32" min:"1" help:"Open streams on one task."`
-	RateLimit        int     `env:"A2A_RATE_LIMIT, default=0" min:"0" help:"Calls per second for each principal, or each address if anonymous; 0 is no limit."`
-	ClientTimeout    Seconds `env:"A2A_CLIENT_TIMEOUT_SECONDS, default=20" min:"1" help:"Limit for a caller to send its headers, to send its body, or to take one write."`
+	MaxBodyBytes         Bytes   `env:"A2A_MAX_BODY_BYTES, default=8MiB" min:"1" group:"Limits" help:"Largest request."`
+	MaxBytesInFlight     Bytes   `env:"A2A_MAX_BYTES_IN_FLIGHT, default=48MiB" min:"1" help:"Memory budget for the requests, answers and reads that are under way. The process uses several times this."`
+	MaxTurns             int     `env:"A2A_MAX_TURNS, default=2048" min:"1" help:"Running and queued turns in all."`
+	MaxTurnsPerPrincipal int     `env:"A2A_MAX_TURNS_PER_PRINCIPAL, default=512" min:"1" help:"Running and queued turns of one authenticated caller."`
+	MaxQueuedTurns       int     `env:"A2A_MAX_QUEUED_TURNS, default=32" min:"0" help:"Turns that may wait behind the running one in a conversation."`
+	MaxSubscribers       int     `env:"A2A_MAX_SUBSCRIBERS, default=32" min:"1" help:"Open streams on one task."`
+	RateLimit            int     `env:"A2A_RATE_LIMIT, default=0" min:"0" help:"Calls per second for each principal, or each address if anonymous; 0 is no limit."`
+	ClientTimeout        Seconds `env:"A2A_CLIENT_TIMEOUT_SECONDS, default=20" min:"1" help:"Limit for a caller to send its headers, to send its body, or to take one write."`
 
 	Auth Auth
 

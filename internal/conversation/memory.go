@@ -33,7 +33,7 @@ type Memory struct {
 	changes Values
 }
 
-// Memory returns one that has read nothing yet. Paused is nil unless the turn answers a question.
+// Memory returns the conversation's memory, with nothing read yet. Paused is nil unless the turn answers a question.
 func (c Conversation) Memory(paused Values) *Memory {
 	return &Memory{conversation: c, stored: paused, paused: paused, changes: Values{}}
 }

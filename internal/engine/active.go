@@ -18,8 +18,8 @@ type activeTask struct {
 	id       a2a.TaskID
 	registry *registry
 	// users is guarded by the registry's lock.
-	users int
-	log   log
+	users  int
+	fanout fanout
 
 	mu sync.Mutex
 	// task stays in memory only while it is locked or has a turn here.
@@ -65,19 +65,19 @@ func (a *activeTask) adopt(stored store.Task, loaded task.Task) {
 		return
 	}
 	a.shown = positionOf(&loaded)
-	if a.log.hasCursors() {
-		memory := a.registry.Budget.Open(loaded.Principal)
-		defer memory.Release()
-		memory.Force(stored.Size * (readWeight - 1))
-		a.announce(loaded.CatchUp(), memory, nil)
+	if a.fanout.hasCursors() {
+		share := a.registry.Budget.Open(loaded.Principal)
+		defer share.Release()
+		share.Force(stored.Size * (readWeight - 1))
+		a.announce(loaded.CatchUp(), share, nil)
 	}
 }
 
 // change is what goes into a commit beside its entries.
 type change struct {
-	// memory pays for the task until streams have read of the change.
-	memory *budget.Share
-	notes  []store.Note
+	// share pays for the task until streams have read of the change.
+	share *budget.Share
+	notes []store.Note
 	// isNewWork lets a full store refuse the change.
 	isNewWork bool
 	// stored runs after the commit, and before anyone hears of it.
@@ -91,7 +91,8 @@ func (a *activeTask) commit(c change, entries ...task.Entry) error {
 	return a.commitFrom(a.task, c, entries...)
 }
 
-// commitFrom is commit for a task whose receipts or webhooks have been changed too.
+// commitFrom applies the entries to next, a copy of the task that may have other receipts
+// or webhooks. It stores the result, and then tells streams and webhooks.
 func (a *activeTask) commitFrom(next task.Task, c change, entries ...task.Entry) (err error) {
 	events := make([]a2a.Event, len(entries))
 	for i, entry := range entries {
@@ -112,7 +113,7 @@ func (a *activeTask) commitFrom(next task.Task, c change, entries ...task.Entry)
 	if c.stored != nil {
 		c.stored()
 	}
-	a.announce(events, c.memory, c.cause)
+	a.announce(events, c.share, c.cause)
 	if hadWebhooks || len(next.Webhooks) > 0 {
 		a.registry.changes.add(a.asChange(len(entries) > 0))
 	}
@@ -120,29 +121,29 @@ func (a *activeTask) commitFrom(next task.Task, c change, entries ...task.Entry)
 }
 
 // announce publishes the events that have led to the task's present state.
-func (a *activeTask) announce(events []a2a.Event, memory *budget.Share, cause error) {
-	if !a.log.hasCursors() {
+func (a *activeTask) announce(events []a2a.Event, share *budget.Share, cause error) {
+	if !a.fanout.hasCursors() {
 		return
 	}
 	for i, event := range events {
 		later := len(events) - 1 - i
-		next := &logEntry{event: a.event(event, a.task.Generation-int64(later), a.size), memory: memory}
+		next := &queuedEvent{event: a.event(event, a.task.Generation-int64(later), a.size), share: share}
 		if later == 0 && !a.task.Running() {
 			next.outcome = a.outcome(cause)
 		}
-		a.log.publish(next)
+		a.fanout.publish(next)
 	}
 }
 
 // progress applies a milestone or text, which is stored with the task's next commit. Once
-// streams have read it, so many bytes go back from the turn's memory.
+// streams have read its event, the turn's share shrinks by the refund.
 func (a *activeTask) progress(entry task.Entry, size, refund int) error {
 	next, event, err := a.task.Apply(entry)
 	if err != nil {
 		return err
 	}
 	a.task = next
-	a.log.publish(&logEntry{event: a.event(event, next.Generation, size), memory: a.turn.memory, refund: refund, lag: size})
+	a.fanout.publish(&queuedEvent{event: a.event(event, next.Generation, size), share: a.turn.share, refund: refund, lag: size})
 	return nil
 }
 
@@ -171,27 +172,27 @@ func (a *activeTask) outcome(cause error) *outcome {
 	retryAfter, agentAway := awayFor(cause)
 	switch {
 	case a.task.NeverRan() && a.task.Paused():
-		result.refusal = call.RetryAfter(retryAfter, errAnswerUnsent)
+		result.refusal = call.RetryAfter(retryAfter, errFollowUpUnsent)
 	case a.task.NeverRan() && agentAway:
 		result.refusal = call.RetryAfter(retryAfter, errAgentAway)
 	}
 	return result
 }
 
-// open returns a cursor at the end of the task's log.
+// open returns a cursor on the task's events from now on.
 func (a *activeTask) open(wantsProgress bool) (*cursor, error) {
 	r := a.registry
-	if wantsProgress && a.log.streams() >= r.MaxSubscribers {
+	if wantsProgress && a.fanout.streams() >= r.MaxSubscribers {
 		return nil, call.Overloaded(r.Metrics, "subscribers", "the task has %d subscribers already (A2A_MAX_SUBSCRIBERS)", r.MaxSubscribers)
 	}
-	return a.log.open(r.acquire(a.id), wantsProgress), nil
+	return a.fanout.open(r.acquire(a.id), wantsProgress), nil
 }
 
 // end finishes a task without the agent's answer, and stops its turn if that is here.
-func (a *activeTask) end(state a2a.TaskState, reason failure, memory *budget.Share) error {
+func (a *activeTask) end(state a2a.TaskState, reason failure, share *budget.Share) error {
 	// A dispatched turn that is between offers may yet run, should this commit break and still be stored.
 	neverRan := a.task.Running() && !a.task.Dispatched()
-	err := a.commit(change{memory: memory}, task.Ended{At: time.Now(), State: state, Reason: string(reason), NeverRan: neverRan})
+	err := a.commit(change{share: share}, task.Ended{At: time.Now(), State: state, Reason: string(reason), NeverRan: neverRan})
 	if err == nil {
 		a.detachTurn()
 	}
@@ -201,7 +202,7 @@ func (a *activeTask) end(state a2a.TaskState, reason failure, memory *budget.Sha
 // detachTurn stops the turn of a task that has no more use for it.
 func (a *activeTask) detachTurn() {
 	if a.turn != nil {
-		a.turn.left = a.task.State()
+		a.turn.endState = a.task.State()
 		a.turn.cancel(errDetached)
 		a.turn = nil
 	}

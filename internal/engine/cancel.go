@@ -18,13 +18,13 @@ const abandonTimeout = 5 * time.Second
 // Cancel implements [call.Service]. The agent may well work on.
 func (e *Engine) Cancel(ctx context.Context, caller call.Caller, id a2a.TaskID) (call.Reply[*a2a.Task], error) {
 	reply := call.Reply[*a2a.Task]{Node: e.options.Node}
-	err := e.tasks.with(ctx, id, access{principal: &caller.Principal, memory: caller.Memory}, func(active *activeTask) (err error) {
+	err := e.tasks.with(ctx, id, access{principal: &caller.Principal, share: caller.Share}, func(active *activeTask) (err error) {
 		switch state := active.task.State(); {
 		case state == a2a.TaskStateCanceled:
 		case state.Terminal():
 			return call.Errorf(a2a.ErrTaskNotCancelable, "the task is finished already (%s)", task.StateName(state))
 		default:
-			err = e.runner.terminate(active, a2a.TaskStateCanceled, "", caller.Memory)
+			err = e.runner.terminate(active, a2a.TaskStateCanceled, "", caller.Share)
 		}
 		reply.Value = active.task.View()
 		return err
@@ -34,10 +34,10 @@ func (e *Engine) Cancel(ctx context.Context, caller call.Caller, id a2a.TaskID) 
 
 // terminate ends a locked task, and tells the agent if that leaves a question unanswered.
 // A turn that is here does the telling itself, once it knows whether it was sent.
-func (r *runner) terminate(active *activeTask, state a2a.TaskState, reason failure, memory *budget.Share) error {
+func (r *runner) terminate(active *activeTask, state a2a.TaskState, reason failure, share *budget.Share) error {
 	before := active.task
 	unanswered := active.turn == nil && (before.Paused() || before.Pause != nil && !before.Dispatched())
-	if err := active.end(state, reason, memory); err != nil {
+	if err := active.end(state, reason, share); err != nil {
 		return err
 	}
 	if unanswered {

@@ -86,17 +86,17 @@ func (f Feed) Owed() map[a2a.TaskID]string { return f.janitor.undelivered() }
 // Resume has an undelivered task appear as a change again. Its commit claims the delivery
 // among the processes that share a store.
 func (f Feed) Resume(ctx context.Context, id a2a.TaskID) error {
-	return f.tasks.visit(ctx, id, func(active *activeTask, memory *budget.Share) error {
+	return f.tasks.visit(ctx, id, func(active *activeTask, share *budget.Share) error {
 		if !active.task.Undelivered {
 			return nil
 		}
-		return active.commit(change{memory: memory})
+		return active.commit(change{share: share})
 	})
 }
 
 // View returns a task as it is now, with its generation.
-func (f Feed) View(ctx context.Context, id a2a.TaskID, memory *budget.Share) (view *a2a.Task, generation int64, err error) {
-	err = f.tasks.with(ctx, id, access{memory: memory}, func(active *activeTask) error {
+func (f Feed) View(ctx context.Context, id a2a.TaskID, share *budget.Share) (view *a2a.Task, generation int64, err error) {
+	err = f.tasks.with(ctx, id, access{share: share}, func(active *activeTask) error {
 		view, generation = new(active.task.Public), active.task.Generation
 		return nil
 	})
@@ -105,10 +105,10 @@ func (f Feed) View(ctx context.Context, id a2a.TaskID, memory *budget.Share) (vi
 
 // Delivered stores that every webhook has been tried, unless the task has changed since that version.
 func (f Feed) Delivered(ctx context.Context, id a2a.TaskID, version int64) error {
-	return f.tasks.visit(ctx, id, func(active *activeTask, memory *budget.Share) error {
+	return f.tasks.visit(ctx, id, func(active *activeTask, share *budget.Share) error {
 		if active.version != version || !active.task.Undelivered {
 			return nil
 		}
-		return active.commitFrom(active.task.Delivered(), change{memory: memory})
+		return active.commitFrom(active.task.Delivered(), change{share: share})
 	})
 }

@@ -29,7 +29,7 @@ func (r *runner) conclude(t *turn, answer adapter.Answer, cause error) {
 		}
 		if err != nil && time.Since(began) >= min(stuckLimit, r.Timeout) {
 			for _, waiting := range r.scheduler.tasksOf(t.conversation) {
-				waiting.log.interrupt(errStoreStuck)
+				waiting.fanout.interrupt(errStoreStuck)
 			}
 		}
 		return err
@@ -38,17 +38,17 @@ func (r *runner) conclude(t *turn, answer adapter.Answer, cause error) {
 	t.active.mu.Lock()
 	if err != nil && t.active.turn == t {
 		// The store has the task as running, so the janitor will end it.
-		t.active.turn, t.left = nil, a2a.TaskStateFailed
+		t.active.turn, t.endState = nil, a2a.TaskStateFailed
 		cause = errors.Join(cause, err)
 	}
-	left := t.left
-	if left == a2a.TaskStateCanceled && t.Resumes && !t.sent {
+	endState := t.endState
+	if endState == a2a.TaskStateCanceled && t.Resumes && !t.sent {
 		r.notices.abandon(&adapter.Turn{Session: t.Session, Target: t.Target, Memory: t.remembered.Values()})
 	}
 	t.active.unlock()
 
 	r.givePlaceUp(t, cause)
-	r.report(t, left, cause)
+	r.report(t, endState, cause)
 }
 
 // givePlaceUp lets the conversation's next turn go, unless the agent is still working on this one.
@@ -60,6 +60,8 @@ func (r *runner) givePlaceUp(t *turn, cause error) {
 	}
 }
 
+// storeOutcome commits the turn's end, unless the task has ended without it: a cancel, for
+// one, has then committed that and cleared active.turn.
 func (r *runner) storeOutcome(t *turn, answer adapter.Answer, cause error) error {
 	active := t.active
 	active.mu.Lock()
@@ -75,9 +77,9 @@ func (r *runner) storeOutcome(t *turn, answer adapter.Answer, cause error) error
 			return err
 		}
 	}
-	// The task has ended without the turn. A session that the agent opened meanwhile is still
-	// worth knowing, unless the conversation has gone on elsewhere. The store then refuses the note.
-	if notes := t.memoryNotes(); len(notes) > 0 {
+	// A session that the agent opened for a task that has ended meanwhile is still worth
+	// knowing, unless the conversation has gone on elsewhere. The store then refuses the note.
+	if notes := t.conversationNotes(); len(notes) > 0 {
 		_ = active.registry.storage.commit(store.Change{Notes: notes})
 	}
 	return nil
@@ -100,13 +102,13 @@ func (r *runner) commitOutcome(t *turn, answer adapter.Answer, cause error) erro
 	if cause == nil {
 		entries = t.translator.Outcome(&active.task, answer, t.remembered.Values(), now)
 	}
-	return active.commit(change{memory: t.memory, notes: t.memoryNotes(), cause: cause, stored: func() {
-		active.turn, t.left = nil, active.task.State()
+	return active.commit(change{share: t.share, notes: t.conversationNotes(), cause: cause, stored: func() {
+		active.turn, t.endState = nil, active.task.State()
 		r.givePlaceUp(t, cause) // Before anyone hears, so that their next message finds the way free.
 	}}, entries...)
 }
 
-func (t *turn) memoryNotes() []store.Note {
+func (t *turn) conversationNotes() []store.Note {
 	if !t.recalled {
 		return nil
 	}

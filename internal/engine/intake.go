@@ -73,12 +73,12 @@ func (in *intake) joinEarlier(ctx context.Context, m arrival) (isRetry bool, err
 		return false, in.storeFailure(err)
 	}
 
-	err = in.tasks.with(ctx, id, reading(m.caller, m.sender.memory), func(active *activeTask) (err error) {
+	err = in.tasks.with(ctx, id, reading(m.caller, m.sender.share), func(active *activeTask) (err error) {
 		cutoff := time.Now().Add(-in.RetryWindow)
 		isRetry = active.task.Took(m.receipt, cutoff)
 		switch {
 		case !isRetry: // The old task lets go of the key, which the new one needs.
-			return active.commitFrom(active.task.WithoutOldReceipts(cutoff), change{memory: m.sender.memory})
+			return active.commitFrom(active.task.WithoutOldReceipts(cutoff), change{share: m.sender.share})
 		case !active.task.Running():
 			m.sender.outcome = active.outcome(nil)
 			m.sender.outcome.refusal = nil // This message ran; it is a later one that did not.
@@ -96,9 +96,9 @@ func (in *intake) joinEarlier(ctx context.Context, m arrival) (isRetry bool, err
 
 func (in *intake) acceptNew(ctx context.Context, m arrival) error {
 	if id := m.Message.TaskID; id != "" {
-		by := access{principal: &m.caller.Principal, memory: m.caller.Memory, startsTurn: true}
+		by := access{principal: &m.caller.Principal, share: m.caller.Share, startsTurn: true}
 		return in.tasks.with(ctx, id, by, func(active *activeTask) error {
-			if err := checkAnswer(m.Submission, &active.task); err != nil {
+			if err := checkFollowUp(m.Submission, &active.task); err != nil {
 				return err
 			}
 			return in.begin(ctx, active, m)
@@ -123,8 +123,8 @@ func (in *intake) acceptNew(ctx context.Context, m arrival) error {
 
 var errOtherQuestion = call.Invalid("the reply's id is not that of the task's open question")
 
-// checkAnswer refuses a message that cannot be the answer to the task's question.
-func checkAnswer(s *call.Submission, t *task.Task) error {
+// checkFollowUp refuses a message that the task is not waiting for.
+func checkFollowUp(s *call.Submission, t *task.Task) error {
 	for _, field := range []struct{ name, sent, kept string }{
 		{"contextId", s.Message.ContextID, t.Public.ContextID},
 		{"metadata.tenant_id", s.Target.Tenant, t.Target.Tenant},
@@ -155,7 +155,7 @@ func (in *intake) begin(ctx context.Context, active *activeTask, m arrival) (err
 	if t.place, err = in.scheduler.join(t.conversation, active); err != nil {
 		return err
 	}
-	if err := in.store(active, t, m); err != nil {
+	if err := in.storeAcceptance(t, m); err != nil {
 		in.scheduler.leave(t.place)
 		m.sender.cursor.close()
 		m.sender.cursor = nil
@@ -165,44 +165,58 @@ func (in *intake) begin(ctx context.Context, active *activeTask, m arrival) (err
 	return nil
 }
 
-// store commits the turn's acceptance. A turn that need not wait is dispatched in the same
-// commit, which saves a sync.
-func (in *intake) store(active *activeTask, t *turn, m arrival) (err error) {
-	now := time.Now()
-	base := active.task.WithoutOldReceipts(now.Add(-in.RetryWindow))
+// storeAcceptance commits the message with its receipt and webhook, and gives the sender its first event.
+func (in *intake) storeAcceptance(t *turn, m arrival) (err error) {
+	accepted := task.Accepted{At: time.Now(), Turn: t.ID, Message: t.Message, Target: t.Target, Receipt: m.receipt}
+	base := t.active.task.WithoutOldReceipts(accepted.At.Add(-in.RetryWindow))
 	if m.Webhook != nil {
 		if base, err = base.WithWebhook(*m.Webhook, uuid.NewString()); err != nil {
 			return call.Invalid("%v", err)
 		}
 	}
-	entries := []task.Entry{task.Accepted{At: now, Turn: t.ID, Message: t.Message, Target: t.Target, Receipt: m.receipt}}
-	if !t.Resumes {
-		// Callers expect a new task to open as submitted. Nobody else can be reading it yet.
-		if base, _, err = base.Apply(entries[0]); err != nil {
+	if m.Reply != call.Acceptance { // Before the commit, so as to get its events.
+		if m.sender.cursor, err = t.active.open(m.Reply == call.Stream); err != nil {
 			return err
 		}
-		entries, m.sender.snapshot = nil, active.event(base.View(), base.Generation, t.memory.Size())
 	}
+	if t.Resumes {
+		return in.storeFollowUp(t, base, accepted, m.sender)
+	}
+	return in.storeFirstMessage(t, base, accepted, m.sender)
+}
+
+// storeFirstMessage shows the sender the task as submitted, which callers expect of a new one.
+func (in *intake) storeFirstMessage(t *turn, base task.Task, accepted task.Accepted, sender *reader) error {
+	submitted, _, err := base.Apply(accepted) // Nobody else can be reading, so the event is not needed.
+	if err != nil {
+		return err
+	}
+	sender.snapshot = t.active.event(submitted.View(), submitted.Generation, t.share.Size())
+	return in.commit(t, submitted, accepted.At)
+}
+
+// storeFollowUp shows the sender the task as the commit leaves it, and subscribers each step.
+func (in *intake) storeFollowUp(t *turn, base task.Task, accepted task.Accepted, sender *reader) error {
+	if err := in.commit(t, base, accepted.At, accepted); err != nil {
+		return err
+	}
+	sender.snapshot = t.active.snapshot()
+	sender.cursor.skipBacklog()
+	return nil
+}
+
+// commit also dispatches a turn that need not wait, which saves a sync.
+func (in *intake) commit(t *turn, base task.Task, now time.Time, entries ...task.Entry) error {
 	if t.place.isAdmitted() {
 		entries = append(entries, task.Dispatched{At: now})
 	}
-	if m.Reply != call.Acceptance {
-		if m.sender.cursor, err = active.open(m.Reply == call.Stream); err != nil {
-			return err
-		}
-	}
-
-	c := change{memory: t.memory, isNewWork: true}
+	c := change{share: t.share, isNewWork: true}
 	if in.NoteHolder {
 		c.notes = []store.Note{t.conversation.HeldBy(in.Node, now)}
 	}
-	err = active.commitFrom(base, c, entries...)
+	err := t.active.commitFrom(base, c, entries...)
 	if errors.Is(err, errStoreAway) {
 		in.tasks.unconfirmed.Add(t.ID, true)
-	}
-	if err == nil && t.Resumes {
-		m.sender.snapshot = active.snapshot()
-		m.sender.cursor.skipBacklog()
 	}
 	return err
 }

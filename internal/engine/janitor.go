@@ -92,7 +92,7 @@ func (j *janitor) recoverTasks(ctx context.Context, unattended map[a2a.TaskID]in
 		}
 		header, _, err := j.tasks.storage.read(id, 0)
 		if err == nil && task.IsRunning(header.State) {
-			err = j.tasks.visit(ctx, id, func(active *activeTask, memory *budget.Share) error { return j.endInterrupted(active, version, memory) })
+			err = j.tasks.visit(ctx, id, func(active *activeTask, share *budget.Share) error { return j.endInterrupted(active, version, share) })
 		} else if err == nil && header.Version == version {
 			owed[id] = owedTask{header.Principal, version}
 		}
@@ -103,12 +103,12 @@ func (j *janitor) recoverTasks(ctx context.Context, unattended map[a2a.TaskID]in
 }
 
 // endInterrupted never runs a turn again. Only one that was dispatched may have run.
-func (j *janitor) endInterrupted(active *activeTask, version int64, memory *budget.Share) error {
+func (j *janitor) endInterrupted(active *activeTask, version int64, share *budget.Share) error {
 	if active.turn != nil || active.version != version {
 		return nil
 	}
 	entry := active.task.Failure(string(errRestart), !active.task.Dispatched(), time.Now())
-	if err := active.commit(change{memory: memory}, entry); err != nil {
+	if err := active.commit(change{share: share}, entry); err != nil {
 		return err
 	}
 	j.Metrics.Turns.WithLabelValues(task.StateName(active.task.State())).Inc()
@@ -143,13 +143,13 @@ func (j *janitor) followStore(ctx context.Context, ours map[a2a.TaskID]int64) {
 func (j *janitor) checkStored(active *activeTask, busyVersion int64) (stale bool, err error) {
 	active.mu.Lock()
 	defer active.unlock()
-	if active.version == busyVersion || active.turn == nil && !active.log.hasCursors() {
+	if active.version == busyVersion || active.turn == nil && !active.fanout.hasCursors() {
 		return false, nil
 	}
 	header, _, err := j.tasks.storage.read(active.id, 0)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
-		active.log.interrupt(errMoved)
+		active.fanout.interrupt(errMoved)
 	case err != nil || header.Version == active.version:
 	case active.turn != nil:
 		err = active.reconcile()
@@ -166,11 +166,11 @@ func (j *janitor) expireQuestions(ctx context.Context) {
 	unanswered, err := j.Store.PausedBefore(limited, cutoff)
 	_ = j.storeFailure(err)
 	for _, id := range unanswered {
-		err := j.tasks.visit(ctx, id, func(active *activeTask, memory *budget.Share) error {
+		err := j.tasks.visit(ctx, id, func(active *activeTask, share *budget.Share) error {
 			if !active.task.Paused() || !active.task.Updated().Before(cutoff) {
 				return nil
 			}
-			if err := j.runner.terminate(active, a2a.TaskStateFailed, errUnanswered, memory); err != nil {
+			if err := j.runner.terminate(active, a2a.TaskStateFailed, errUnanswered, share); err != nil {
 				return err
 			}
 			j.reportFailure("a paused task expired", &active.task, "unanswered")

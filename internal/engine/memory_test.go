@@ -83,7 +83,7 @@ func TestTurnsThatTogetherExceedTheBudgetAllFinish(t *testing.T) {
 					peak = max(peak, r.bytesInFlight())
 				}
 				// Beside the pool, one turn at a time may hold four times its answer.
-				if peak < smallBudget || peak > smallBudget+4*pieces*pieceBytes+budget.Small {
+				if peak < smallBudget || peak > smallBudget+4*pieces*pieceBytes+budget.SmallShareBytes {
 					t.Errorf("the turns held %d bytes", peak)
 				}
 				for _, sender := range senders {
@@ -105,7 +105,7 @@ func TestASubscriberWhoDoesNotReadIsDropped(t *testing.T) {
 		for range 20 {
 			agent.only().emit(adapter.Milestone{Name: "step", Payload: bytes.Repeat([]byte("1"), 1<<20)})
 		}
-		if held := r.bytesInFlight(); held > budget.Small {
+		if held := r.bytesInFlight(); held > budget.SmallShareBytes {
 			t.Errorf("%d bytes wait for the subscriber", held)
 		}
 		_, err, _ := next()

@@ -27,7 +27,7 @@ const (
 // Get implements [call.Service].
 func (e *Engine) Get(ctx context.Context, caller call.Caller, id a2a.TaskID) (call.Reply[*a2a.Task], error) {
 	reply := call.Reply[*a2a.Task]{Node: e.options.Node}
-	err := e.tasks.with(ctx, id, reading(caller, caller.Memory), func(active *activeTask) error {
+	err := e.tasks.with(ctx, id, reading(caller, caller.Share), func(active *activeTask) error {
 		reply.Value = active.task.View()
 		return nil
 	})
@@ -36,9 +36,9 @@ func (e *Engine) Get(ctx context.Context, caller call.Caller, id a2a.TaskID) (ca
 
 // ConversationOf returns the conversation of a principal's task.
 func (e *Engine) ConversationOf(ctx context.Context, principal string, id a2a.TaskID) (c conversation.Conversation, err error) {
-	memory := e.options.Budget.Open(principal)
-	defer memory.Release()
-	err = e.tasks.with(ctx, id, access{principal: &principal, memory: memory}, func(active *activeTask) error {
+	share := e.options.Budget.Open(principal)
+	defer share.Release()
+	err = e.tasks.with(ctx, id, access{principal: &principal, share: share}, func(active *activeTask) error {
 		c = conversationOf(&active.task)
 		return nil
 	})
@@ -52,7 +52,7 @@ func (e *Engine) List(ctx context.Context, caller call.Caller, request *a2a.List
 	if err != nil {
 		return reply, err
 	}
-	page, err := e.readPage(ctx, query, caller.Memory)
+	page, err := e.readPage(ctx, query, caller.Share)
 	if err != nil {
 		return reply, err
 	}
@@ -76,8 +76,8 @@ func (e *Engine) List(ctx context.Context, caller call.Caller, request *a2a.List
 }
 
 // readPage reads a page's tasks once there is room for them.
-func (e *Engine) readPage(ctx context.Context, query store.Query, memory *budget.Share) (store.Page, error) {
-	if memory.TryGrow(usualPageBytes * readWeight) {
+func (e *Engine) readPage(ctx context.Context, query store.Query, share *budget.Share) (store.Page, error) {
+	if share.TryGrow(usualPageBytes * readWeight) {
 		query.MaxBytes = usualPageBytes
 	}
 	for {
@@ -89,11 +89,11 @@ func (e *Engine) readPage(ctx context.Context, query store.Query, memory *budget
 		}
 		size := page.Size()
 		if size <= query.MaxBytes {
-			memory.Shrink((query.MaxBytes - size) * readWeight)
+			share.Shrink((query.MaxBytes - size) * readWeight)
 			return page, nil
 		}
 		wanted := size + size/8 // Newer tasks may come in meanwhile.
-		if err := memory.Await(ctx, (wanted-query.MaxBytes)*readWeight); err != nil {
+		if err := share.GrowOrTimeOut(ctx, (wanted-query.MaxBytes)*readWeight); err != nil {
 			return page, err
 		}
 		query.MaxBytes = wanted

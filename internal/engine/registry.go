@@ -22,7 +22,7 @@ const (
 	// themselves, the decoded task and the encoded reply.
 	readWeight = 3
 	// usualTaskBytes is reserved before a task's size is known, so that most need one read.
-	usualTaskBytes = budget.SmallRequest
+	usualTaskBytes = budget.SmallRequestBytes
 )
 
 // registry hands out tasks, locked and up to date, so that each has one writer at a time.
@@ -80,7 +80,7 @@ func (r *registry) all() []*activeTask {
 type access struct {
 	// principal is nil for the sidecar itself. Someone else's task looks exactly like a missing one.
 	principal *string
-	memory    *budget.Share
+	share     *budget.Share
 	// startsTurn claims the memory as new work, where any other access waits for it.
 	startsTurn bool
 	// showsDraft also pays for the text that a running turn has streamed.
@@ -88,8 +88,8 @@ type access struct {
 }
 
 // reading is a caller's access to a task that it will be shown.
-func reading(caller call.Caller, memory *budget.Share) access {
-	return access{principal: &caller.Principal, memory: memory, showsDraft: true}
+func reading(caller call.Caller, share *budget.Share) access {
+	return access{principal: &caller.Principal, share: share, showsDraft: true}
 }
 
 // with locks a task, brings it up to date and passes it to use. It never waits for memory
@@ -119,15 +119,15 @@ func (r *registry) with(ctx context.Context, id a2a.TaskID, by access, use func(
 
 func (by access) reserve(ctx context.Context, storedBytes int) error {
 	if by.startsTurn {
-		return by.memory.Claim(storedBytes)
+		return by.share.GrowOrRefuse(storedBytes)
 	}
-	return by.memory.Await(ctx, storedBytes*readWeight)
+	return by.share.GrowOrTimeOut(ctx, storedBytes*readWeight)
 }
 
 // refund leaves a claim as it is, since a large one has not been granted in full.
 func (by access) refund(storedBytes int) {
 	if !by.startsTurn {
-		by.memory.Shrink(storedBytes * readWeight)
+		by.share.Shrink(storedBytes * readWeight)
 	}
 }
 
@@ -150,7 +150,7 @@ func (r *registry) try(active *activeTask, by access, maxBytes int, use func(*ac
 		return size, nil
 	}
 	if active.turn == nil && r.unconfirmed.Contains(active.task.Turn) {
-		if err := r.takeBack(active, by.memory); err != nil {
+		if err := r.takeBack(active, by.share); err != nil {
 			return size, err
 		}
 	}
@@ -158,18 +158,18 @@ func (r *registry) try(active *activeTask, by access, maxBytes int, use func(*ac
 }
 
 // takeBack undoes an acceptance that its sender was told had failed, so that the message can be sent again.
-func (r *registry) takeBack(active *activeTask, memory *budget.Share) error {
+func (r *registry) takeBack(active *activeTask, share *budget.Share) error {
 	if active.task.Pause == nil {
 		active.task.Webhooks = nil // Nobody has heard of this task.
 	}
-	return active.commit(change{memory: memory}, active.task.Failure(string(errFailed), true, time.Now()))
+	return active.commit(change{share: share}, active.task.Failure(string(errFailed), true, time.Now()))
 }
 
-// visit is [registry.with] for the sidecar's own work on a task.
+// visit locks and loads a task for the sidecar's own work on it. A task that is gone is no error.
 func (r *registry) visit(ctx context.Context, id a2a.TaskID, use func(*activeTask, *budget.Share) error) error {
-	memory := r.Budget.Open("")
-	defer memory.Release()
-	err := r.with(ctx, id, access{memory: memory}, func(active *activeTask) error { return use(active, memory) })
+	share := r.Budget.Open("")
+	defer share.Release()
+	err := r.with(ctx, id, access{share: share}, func(active *activeTask) error { return use(active, share) })
 	if errors.Is(err, a2a.ErrTaskNotFound) {
 		return nil // It has expired, or moved to another replica.
 	}

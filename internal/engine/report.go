@@ -33,8 +33,8 @@ func (t *turnTimes) heard(at time.Time, metrics *telemetry.Metrics) {
 }
 
 // report tells operators how a turn ended: one log line, its metrics and its span.
-func (r *runner) report(t *turn, left a2a.TaskState, cause error) {
-	now, times, state := time.Now(), &t.times, task.StateName(left)
+func (r *runner) report(t *turn, endState a2a.TaskState, cause error) {
+	now, times, state := time.Now(), &t.times, task.StateName(endState)
 	elapsed := now.Sub(times.arrived)
 	r.Metrics.Turns.WithLabelValues(state).Inc()
 	r.Metrics.QueueSeconds.Observe(times.queued.Seconds())
@@ -47,13 +47,13 @@ func (r *runner) report(t *turn, left a2a.TaskState, cause error) {
 	}
 
 	id, contextID := t.Message.TaskID, t.Message.ContextID
-	level, fields := slog.LevelInfo, append(taskFields(id, contextID, t.conversation.Principal, left),
+	level, fields := slog.LevelInfo, append(taskFields(id, contextID, t.conversation.Principal, endState),
 		slog.Int64("duration_ms", elapsed.Milliseconds()),
 		slog.Int64("agent_ms", times.inAgent.Milliseconds()), slog.Int64("queue_ms", times.queued.Milliseconds()))
 	if trace := t.span.SpanContext(); trace.HasTraceID() {
 		fields = append(fields, slog.String("trace_id", trace.TraceID().String()))
 	}
-	if cause != nil && left != a2a.TaskStateCanceled {
+	if cause != nil && endState != a2a.TaskStateCanceled {
 		kind := errorKind(cause)
 		level = slog.LevelWarn
 		fields = append(fields, slog.String("error_kind", kind), slog.String("error", cause.Error()), slog.Bool("may_have_run", t.sent))

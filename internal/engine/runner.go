@@ -47,18 +47,21 @@ func newRunner(options *Options, scheduler *scheduler) *runner {
 	return r
 }
 
-// start runs a turn whose task is locked. It takes the request's trace along, and nothing else of it.
+// start runs a turn whose task is locked. The turn joins the request's trace, but does not end with it.
 func (r *runner) start(request context.Context, t *turn) {
 	ctx := trace.ContextWithSpanContext(r.allowed, trace.SpanContextFromContext(request))
 	ctx, t.span = r.Tracer.Start(ctx, "a2a.turn", trace.WithTimestamp(t.times.arrived))
 	t.ctx, t.cancel = context.WithCancelCause(meter.With(ctx, t.meter))
+	t.active.turn = t
+
+	// The goroutine keeps the task and the share, which the request lets go of when it ends.
 	tasks := t.active.registry
-	tasks.acquire(t.active.id).turn = t
-	t.memory.Retain()
+	tasks.acquire(t.active.id)
+	t.share.Retain()
 
 	r.turns.Go(func() {
 		defer tasks.release(t.active)
-		defer t.memory.Release()
+		defer t.share.Release()
 		defer r.scheduler.leave(t.place)
 		answer, err := r.perform(t)
 		t.clock.stop()
@@ -130,7 +133,7 @@ func (r *runner) dispatch(t *turn) error {
 		return err
 	}
 	if !active.task.Dispatched() {
-		err := active.commit(change{memory: t.memory}, task.Dispatched{At: time.Now()})
+		err := active.commit(change{share: t.share}, task.Dispatched{At: time.Now()})
 		if errors.Is(err, store.ErrConflict) {
 			return errors.Join(active.reconcile(), errStoreAway) // The next try finds out which it was.
 		} else if err != nil {
@@ -203,9 +206,9 @@ func (r *runner) linger(cause error) {
 }
 
 // logPanic, when deferred, keeps an adapter's panic outside a turn from ending the process.
-func logPanic(log *slog.Logger) {
+func logPanic(fanout *slog.Logger) {
 	if cause := recover(); cause != nil {
-		log.Error("the adapter panicked", "error", cause, "stack", string(debug.Stack()))
+		fanout.Error("the adapter panicked", "error", cause, "stack", string(debug.Stack()))
 	}
 }
 

@@ -45,7 +45,7 @@ func (s *storage) read(id a2a.TaskID, maxBytes int) (store.Task, task.Task, erro
 }
 
 func (s *storage) write(t *task.Task, version int64, c change) (size int, err error) {
-	if c.memory.Size() > largeWork {
+	if c.share.Size() > largeWork {
 		s.large.Lock()
 		defer s.large.Unlock()
 	}

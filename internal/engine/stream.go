@@ -13,21 +13,21 @@ import (
 // reader is what a sender or a subscriber holds: the task as it found it, and a cursor on what follows.
 type reader struct {
 	snapshot *call.Event
-	// memory pays for the snapshot.
-	memory *budget.Share
+	// share pays for the snapshot.
+	share *budget.Share
 	// cursor is nil if nothing follows. A retry whose turn is over has its outcome instead.
 	cursor  *cursor
 	outcome *outcome
 }
 
-func newReader(caller call.Caller) *reader { return &reader{memory: caller.Memory.Sibling()} }
+func newReader(caller call.Caller) *reader { return &reader{share: caller.Share.Sibling()} }
 
 // dropSnapshot is called before the long wait for further events.
 func (r *reader) dropSnapshot() {
-	if r.memory != nil {
-		r.memory.Release()
+	if r.share != nil {
+		r.share.Release()
 	}
-	r.snapshot, r.memory = nil, nil
+	r.snapshot, r.share = nil, nil
 }
 
 func (r *reader) close() {
@@ -61,7 +61,7 @@ func (e *Engine) Watch(ctx context.Context, caller call.Caller, id a2a.TaskID) c
 	return func(yield func(*call.Event, error) bool) {
 		subscriber := newReader(caller)
 		defer subscriber.close()
-		err := e.tasks.with(ctx, id, reading(caller, subscriber.memory), func(active *activeTask) (err error) {
+		err := e.tasks.with(ctx, id, reading(caller, subscriber.share), func(active *activeTask) (err error) {
 			if active.task.Finished() {
 				return call.Errorf(a2a.ErrUnsupportedOperation, "the task is finished (%s); get it instead of subscribing", task.StateName(active.task.State()))
 			}
@@ -84,8 +84,8 @@ func (r *reader) stream(ctx context.Context, yield func(*call.Event, error) bool
 		return nil
 	}
 	r.dropSnapshot()
-	return r.cursor.follow(ctx, func(entry *logEntry) bool {
-		return yield(entry.event, nil) && (entry.outcome == nil || !isLast(entry.outcome))
+	return r.cursor.follow(ctx, func(queued *queuedEvent) bool {
+		return yield(queued.event, nil) && (queued.outcome == nil || !isLast(queued.outcome))
 	})
 }
 
@@ -102,8 +102,8 @@ func (r *reader) awaitOutcome(ctx context.Context, yield func(*call.Event, error
 		return nil
 	}
 	r.dropSnapshot()
-	return r.cursor.follow(ctx, func(entry *logEntry) bool {
-		deliver(entry.outcome)
+	return r.cursor.follow(ctx, func(queued *queuedEvent) bool {
+		deliver(queued.outcome)
 		return false
 	})
 }

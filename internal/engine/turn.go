@@ -25,8 +25,8 @@ type turn struct {
 	active       *activeTask
 	conversation conversation.Conversation
 	place        *place
-	// memory is the share of the call that brought the message. It goes on to pay for the answer.
-	memory *budget.Share
+	// share is that of the call that brought the message. It goes on to pay for the answer.
+	share *budget.Share
 	// senderWaits is true if the sender can be given an error, and retry by itself.
 	senderWaits bool
 	translator  task.Translator
@@ -37,19 +37,21 @@ type turn struct {
 	span   trace.Span
 	times  turnTimes
 
+	// remembered is the conversation's memory, and recalled is true once that has been read.
+	// They are the runner's alone until the adapter is called, and then under the task's lock.
+	remembered *conversation.Memory
+	recalled   bool
+
 	// The task's lock guards the rest.
 
-	remembered *conversation.Memory
-	// recalled is true once the conversation's memory has been read.
-	recalled bool
 	// sent is true while the message may be with the agent.
 	sent bool
 	// incomplete is true once an event has been dropped, after which no answer counts.
 	incomplete bool
-	// paidDraft is the length of the longest draft so far.
-	paidDraft int
-	// left is the state in which the turn left its task.
-	left a2a.TaskState
+	// chargedDraft is the length of the longest draft so far.
+	chargedDraft int
+	// endState is the state in which the turn left its task.
+	endState a2a.TaskState
 }
 
 func newTurn(active *activeTask, caller call.Caller, s *call.Submission) *turn {
@@ -62,7 +64,7 @@ func newTurn(active *activeTask, caller call.Caller, s *call.Submission) *turn {
 			ID: uuid.NewString(), Session: c.Session, Target: before.Target, Message: &message,
 			Resumes: before.Paused(), Pinned: caller.Pinned, Header: caller.Header,
 		},
-		active: active, conversation: c, memory: caller.Memory, senderWaits: s.Reply != call.Acceptance,
+		active: active, conversation: c, share: caller.Share, senderWaits: s.Reply != call.Acceptance,
 		translator: task.Translator{NativeDetails: active.registry.NativeDetails},
 		times:      turnTimes{arrived: time.Now()}, remembered: c.Memory(before.Memory),
 	}
@@ -75,29 +77,31 @@ func conversationOf(t *task.Task) conversation.Conversation {
 // reserve waits for memory. The turn's clock stands still meanwhile, so that accepted work
 // never fails for want of it.
 func (t *turn) reserve(ctx context.Context, bytes int) error {
-	defer t.memory.Retain().Release() // Gives back at once what is reserved after the turn has ended.
-	if t.memory.TryGrow(bytes) {
+	// If the turn has ended, this is the share's only user, and gives back at once what it reserves.
+	t.share.Retain()
+	defer t.share.Release()
+	if t.share.TryGrow(bytes) {
 		return nil
 	}
 	t.clock.pause()
 	defer t.clock.resume()
-	return t.memory.Grow(ctx, bytes)
+	return t.share.Grow(ctx, bytes)
 }
 
 // meter is called before the adapter buffers so many more bytes of a reply, and after it has let go of some.
 func (t *turn) meter(ctx context.Context, bytes int) error {
 	if bytes < 0 {
-		t.memory.Shrink(-bytes * answerWeight)
+		t.share.Shrink(-bytes * answerWeight)
 		return nil
 	}
 	return t.reserve(ctx, bytes*answerWeight)
 }
 
-// emit takes one of the adapter's events.
+// emit takes one of the adapter's events. The turn's share is charged for it first, and
+// refunded once streams have read it. Only what the turn keeps stays charged.
 func (t *turn) emit(event adapter.Event) {
-	size := sizeOf(event)
-	paid := size*answerWeight + entryOverhead
-	isPaid := t.reserve(t.ctx, paid) == nil // This fails only as the turn ends.
+	charge := sizeOf(event)*answerWeight + eventOverhead
+	isCharged := t.reserve(t.ctx, charge) == nil // This fails only as the turn ends.
 	t.active.mu.Lock()
 	defer t.active.unlock()
 
@@ -107,37 +111,41 @@ func (t *turn) emit(event adapter.Event) {
 		if t.remembered.Remember(remember) != nil {
 			t.exceedLimit()
 		}
-	case !isPaid:
+	case !isCharged:
 		t.incomplete = true
-	case !t.show(event, size, paid):
-		t.memory.Shrink(paid)
+	case !t.publish(event, charge):
+		t.share.Shrink(charge)
 	}
 }
 
-// show reports whether the event became an entry, which then gives back what it does not keep of the payment.
-func (t *turn) show(event adapter.Event, size, paid int) bool {
+// publish makes an entry of a milestone or text, and reports whether it did.
+func (t *turn) publish(event adapter.Event, charge int) bool {
 	if t.active.turn != t {
 		return false // Late output cannot change a canceled task.
 	}
 	now := time.Now()
 	t.times.heard(now, t.active.registry.Metrics)
+	size, refund := sizeOf(event), charge
 	entry := t.translator.Progress(&t.active.task, event, now)
-	if text, ok := entry.(task.Text); ok {
-		length := len(text.Text)
-		if !text.Replaces {
+	switch entry := entry.(type) {
+	case nil:
+		return false
+	case task.Milestone:
+		t.span.AddEvent(entry.Name)
+	case task.Text:
+		length := len(entry.Text)
+		if !entry.Replaces {
 			length += t.active.task.DraftBytes()
 		}
 		if length > task.MaxTextBytes {
 			t.exceedLimit()
 			return false
 		}
-		size = len(text.Text)
-		paid -= max(length-t.paidDraft, 0) * answerWeight
-		t.paidDraft = max(length, t.paidDraft)
-	} else if milestone, ok := entry.(task.Milestone); ok {
-		t.span.AddEvent(milestone.Name)
+		growth := max(length-t.chargedDraft, 0)
+		t.chargedDraft += growth
+		size, refund = len(entry.Text), charge-growth*answerWeight
 	}
-	return entry != nil && t.active.progress(entry, size, paid) == nil
+	return t.active.progress(entry, size, refund) == nil
 }
 
 func (t *turn) exceedLimit() {

@@ -13,7 +13,7 @@ import (
 // Webhooks implements [call.Service].
 func (e *Engine) Webhooks(ctx context.Context, caller call.Caller, wanted call.WebhookChange) (call.Reply[[]*a2a.PushConfig], error) {
 	reply := call.Reply[[]*a2a.PushConfig]{Node: e.options.Node, Value: []*a2a.PushConfig{}}
-	err := e.tasks.with(ctx, wanted.Task, access{principal: &caller.Principal, memory: caller.Memory}, func(active *activeTask) (err error) {
+	err := e.tasks.with(ctx, wanted.Task, access{principal: &caller.Principal, share: caller.Share}, func(active *activeTask) (err error) {
 		next := active.task.WithoutWebhook(wanted.Delete)
 		if wanted.Set != nil {
 			if next, err = next.WithWebhook(*wanted.Set, uuid.NewString()); err != nil {
@@ -29,7 +29,7 @@ func (e *Engine) Webhooks(ctx context.Context, caller call.Caller, wanted call.W
 		case active.task.Running() && active.turn == nil:
 			return store.ErrConflict // A commit would take the task from the process that runs it.
 		default:
-			return active.commitFrom(next, change{memory: caller.Memory})
+			return active.commitFrom(next, change{share: caller.Share})
 		}
 	})
 	return reply, err

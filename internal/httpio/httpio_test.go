@@ -27,10 +27,10 @@ func TestARequestIsPaidForWhetherOrNotItsSizeIsKnown(t *testing.T) {
 	} {
 		pool := budget.New(8*limit, telemetry.Discard().Metrics)
 		pool.Open("").Force(c.taken)
-		memory := pool.Open("")
-		body, err := ReadAll(strings.NewReader(strings.Repeat("x", int(c.length))), c.size, limit, memory)
-		if !errors.Is(err, c.want) || err == nil && (len(body) != limit || memory.Size() < limit) {
-			t.Errorf("%s: %d bytes for %d of memory, and the error %v; want %v", name, len(body), memory.Size(), err, c.want)
+		share := pool.Open("")
+		body, err := ReadAll(strings.NewReader(strings.Repeat("x", int(c.length))), c.size, limit, share)
+		if !errors.Is(err, c.want) || err == nil && (len(body) != limit || share.Size() < limit) {
+			t.Errorf("%s: %d bytes for %d of memory, and the error %v; want %v", name, len(body), share.Size(), err, c.want)
 		}
 	}
 }

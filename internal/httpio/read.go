@@ -14,19 +14,19 @@ var ErrTooLarge = errors.New("too large")
 
 // ReadAll reads a request of so many bytes, or to its end if the size is -1. It claims the
 // memory before it takes it.
-func ReadAll(source io.Reader, size, limit int64, memory *budget.Share) ([]byte, error) {
+func ReadAll(source io.Reader, size, limit int64, share *budget.Share) ([]byte, error) {
 	if size > limit {
 		return nil, ErrTooLarge
 	}
 	if size >= 0 {
-		if err := memory.Claim(int(size)); err != nil {
+		if err := share.GrowOrRefuse(int(size)); err != nil {
 			return nil, err
 		}
 		body := make([]byte, size)
 		_, err := io.ReadFull(source, body)
 		return body, err
 	}
-	body, err := io.ReadAll(&claimingReader{source: io.LimitReader(source, limit+1), memory: memory})
+	body, err := io.ReadAll(&claimingReader{source: io.LimitReader(source, limit+1), share: share})
 	if int64(len(body)) > limit {
 		return nil, ErrTooLarge
 	}
@@ -36,14 +36,14 @@ func ReadAll(source io.Reader, size, limit int64, memory *budget.Share) ([]byte,
 // claimingReader claims ahead of what it reads, in steps that double.
 type claimingReader struct {
 	source        io.Reader
-	memory        *budget.Share
+	share         *budget.Share
 	claimed, read int
 }
 
 func (r *claimingReader) Read(into []byte) (int, error) {
 	if r.read == r.claimed {
 		step := max(r.claimed, 4<<10)
-		if err := r.memory.Claim(step); err != nil {
+		if err := r.share.GrowOrRefuse(step); err != nil {
 			return 0, err
 		}
 		r.claimed += step

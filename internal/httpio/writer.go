@@ -38,11 +38,11 @@ type Writer struct {
 	interval  time.Duration
 }
 
-// NewWriter returns a writer that must be closed. Memory is what pays for the body, or nil if nothing does.
-func NewWriter(w http.ResponseWriter, limit time.Duration, memory *budget.Share) *Writer {
+// NewWriter returns a writer that must be closed. The share pays for the body, and is nil if nothing does.
+func NewWriter(w http.ResponseWriter, limit time.Duration, share *budget.Share) *Writer {
 	writer := &Writer{out: deadlineWriter{w: w, control: http.NewResponseController(w), limit: limit}}
-	if memory != nil {
-		writer.watchdog = memory.Watchdog(writer.out.cutOff)
+	if share != nil {
+		writer.watchdog = share.Watchdog(writer.out.cutOff)
 	}
 	return writer
 }
@@ -59,7 +59,7 @@ func (w *Writer) Write(pieces ...[]byte) error {
 	return w.write(pieces)
 }
 
-// Send is Write for an event of a stream, which goes out within a moment.
+// Send writes an event of a stream, and flushes it within a moment.
 func (w *Writer) Send(pieces ...[]byte) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -142,15 +142,15 @@ func (n *Notifier) attempt(ctx context.Context, d *delivery, webhook task.Webhoo
 	if next.view != nil {
 		return next.generation, n.Sender.post(ctx, webhook, next.view)
 	}
-	memory := n.Budget.Open(d.principal)
-	defer memory.Release()
-	view, generation, err := n.Feed.View(ctx, d.task, memory)
+	share := n.Budget.Open(d.principal)
+	defer share.Release()
+	view, generation, err := n.Feed.View(ctx, d.task, share)
 	if err != nil {
 		return 0, err
 	}
 	ctx, cut := context.WithCancel(ctx)
 	defer cut()
-	watchdog := memory.Watchdog(cut)
+	watchdog := share.Watchdog(cut)
 	watchdog.Start()
 	defer watchdog.Stop()
 	return generation, n.Sender.post(ctx, webhook, view)

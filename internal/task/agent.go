@@ -74,8 +74,8 @@ func (tr Translator) Outcome(t *Task, answer adapter.Answer, memory map[string]j
 	return []Entry{Answered{parts}, end}
 }
 
-// Failure returns the entry that ends a turn without an answer. If the turn was itself
-// an answer and never reached the agent, the task goes on waiting.
+// Failure returns the entry that ends a turn without an answer. If the turn was
+// a follow-up and never reached the agent, the task goes on waiting.
 func (t *Task) Failure(reason string, neverRan bool, at time.Time) Entry {
 	if neverRan && t.Pause != nil {
 		return Withdrawn{At: at}

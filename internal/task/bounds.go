@@ -23,7 +23,7 @@ const (
 )
 
 // withMessage drops the oldest history to stay within the bounds. The two newest messages
-// always stay, since withdrawing an answer needs its question.
+// always stay, since withdrawing a follow-up needs its question.
 func withMessage(history []*a2a.Message, message *a2a.Message) []*a2a.Message {
 	history = append(slices.Clip(history), message)
 	if len(history) <= 2 {

@@ -29,7 +29,7 @@ func (t Task) Apply(entry Entry) (Task, a2a.Event, error) {
 	return t, event, nil
 }
 
-// Accepted begins a turn, with a task's first message or with the answer to its question.
+// Accepted begins a turn, with a task's first message or with a follow-up to its question.
 type Accepted struct {
 	At      time.Time
 	Turn    string
@@ -135,17 +135,17 @@ func (e Paused) apply(t *Task) a2a.Event {
 	return StatusEvent(&t.Public)
 }
 
-// Withdrawn takes back an answer that never reached the agent. The task waits as before.
+// Withdrawn takes back a follow-up that never reached the agent. The task waits as before.
 type Withdrawn struct{ At time.Time }
 
 func (Withdrawn) follows(t *Task) bool { return t.Running() && t.Pause != nil }
 
 func (e Withdrawn) apply(t *Task) a2a.Event {
 	history := t.Public.History
-	asked := len(history) - 2 // The question, and then the answer.
+	asked := len(history) - 2 // The question, and then the follow-up.
 	t.Public.History = history[:asked]
 	t.Public.Artifacts = t.Pause.Artifacts
-	t.move(e.At, t.Pause.State, withVerdict(history[asked], answerUnsent, false))
+	t.move(e.At, t.Pause.State, withVerdict(history[asked], followUpUnsent, false))
 	t.endTurn(e.At, false)
 	return StatusEvent(&t.Public)
 }

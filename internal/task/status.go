@@ -12,10 +12,10 @@ import (
 )
 
 // MayHaveRunKey is in the metadata of a task, and of its status message and update, if the
-// task has failed or its last answer was withdrawn. False means that sending the message again is safe.
+// task has failed or its last follow-up was withdrawn. False means that sending the message again is safe.
 const MayHaveRunKey = "a2a-sidecar/may_have_run"
 
-const answerUnsent = "The agent never got the last answer. It is safe to send it again."
+const followUpUnsent = "The agent never got the last answer. It is safe to send it again."
 
 // verdicts say in words what [MayHaveRunKey] does.
 var verdicts = map[bool]string{

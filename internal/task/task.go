@@ -26,7 +26,7 @@ type Task struct {
 
 	// Turn is the id of the turn that is queued or running.
 	Turn string `json:"turn,omitempty"`
-	// Pause is what that turn answers, kept in case the answer never reaches the agent.
+	// Pause is what that turn follows up, kept in case its message never reaches the agent.
 	Pause *Pause `json:"pause,omitempty"`
 	// Memory is what the conversation remembered when the task paused.
 	Memory map[string]json.RawMessage `json:"memory,omitempty"`
@@ -71,7 +71,7 @@ func (t *Task) Running() bool { return IsRunning(t.State()) }
 // Dispatched reports whether the task's turn may have left for the agent.
 func (t *Task) Dispatched() bool { return t.State() == a2a.TaskStateWorking }
 
-// Paused reports whether the task waits for an answer.
+// Paused reports whether the task waits for a follow-up.
 func (t *Task) Paused() bool { return IsPaused(t.State()) }
 
 // Finished reports whether the task is in a final state.
@@ -82,7 +82,7 @@ func IsRunning(state a2a.TaskState) bool {
 	return state == a2a.TaskStateSubmitted || state == a2a.TaskStateWorking
 }
 
-// IsPaused reports whether a task in the state waits for an answer.
+// IsPaused reports whether a task in the state waits for a follow-up.
 func IsPaused(state a2a.TaskState) bool {
 	return state == a2a.TaskStateInputRequired || state == a2a.TaskStateAuthRequired
 }

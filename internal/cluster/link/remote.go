@@ -71,7 +71,7 @@ func (r Remote) Webhooks(ctx context.Context, caller call.Caller, change call.We
 func forward[Result, Request any](ctx context.Context, r Remote, method string, caller call.Caller, body Request) (call.Reply[Result], error) {
 	ctx, span := r.startSpan(ctx)
 	out := newRequest(r, method, caller, body)
-	out.reserve = func(length int) error { return caller.Memory.Await(ctx, length*replyWeight) }
+	out.reserve = func(length int) error { return caller.Share.GrowOrTimeOut(ctx, length*replyWeight) }
 	result, err := only(exchange[Result](ctx, r.Client, out))
 	return call.Reply[Result]{Value: result, Node: r.Node}, r.finish(ctx, span, method, err)
 }
@@ -79,17 +79,17 @@ func forward[Result, Request any](ctx context.Context, r Remote, method string, 
 func forwardStream[Request any](ctx context.Context, r Remote, method string, caller call.Caller, body Request) call.Events {
 	return func(yield func(*call.Event, error) bool) {
 		ctx, span := r.startSpan(ctx)
-		memory := caller.Memory.Sibling()
-		defer memory.Release()
+		share := caller.Share.Sibling()
+		defer share.Release()
 		out := newRequest(r, method, caller, body)
-		out.reserve = func(length int) error { return memory.Grow(ctx, length*replyWeight) }
-		if err := r.finish(ctx, span, method, r.relay(ctx, out, memory, yield)); err != nil {
+		out.reserve = func(length int) error { return share.Grow(ctx, length*replyWeight) }
+		if err := r.finish(ctx, span, method, r.relay(ctx, out, share, yield)); err != nil {
 			yield(nil, err)
 		}
 	}
 }
 
-func (r Remote) relay(ctx context.Context, out request, memory *budget.Share, yield func(*call.Event, error) bool) error {
+func (r Remote) relay(ctx context.Context, out request, share *budget.Share, yield func(*call.Event, error) bool) error {
 	for next, err := range exchange[a2a.StreamResponse](ctx, r.Client, out) {
 		if err != nil {
 			return err
@@ -97,7 +97,7 @@ func (r Remote) relay(ctx context.Context, out request, memory *budget.Share, yi
 		if !yield(&call.Event{Value: next.Result.Event, Generation: next.Generation, Node: r.Node}, nil) {
 			return nil
 		}
-		memory.Shrink(next.Length * replyWeight)
+		share.Shrink(next.Length * replyWeight)
 	}
 	return nil
 }

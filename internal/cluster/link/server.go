@@ -43,10 +43,10 @@ func (s *Server) HTTP(config *tls.Config) *http.Server {
 // Answer has the server answer the question.
 func (q Question[Request, Answer]) Answer(s *Server, answer func(context.Context, Request) (Answer, error)) {
 	s.mux.HandleFunc("POST "+string(q), func(w http.ResponseWriter, r *http.Request) {
-		memory := s.Admission.Budget.Open("")
-		defer memory.Release()
+		share := s.Admission.Budget.Open("")
+		defer share.Release()
 		var request Request
-		if err := readQuestion(r, memory, &request); err != nil {
+		if err := readQuestion(r, share, &request); err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
@@ -60,9 +60,9 @@ func (q Question[Request, Answer]) Answer(s *Server, answer func(context.Context
 }
 
 // readQuestion waits for memory only for a handover's parcel, so that a busy replica does not look dead.
-func readQuestion[Request any](r *http.Request, memory *budget.Share, into *Request) error {
-	if r.ContentLength > budget.Small {
-		if err := memory.Grow(r.Context(), int(r.ContentLength)*replyWeight); err != nil {
+func readQuestion[Request any](r *http.Request, share *budget.Share, into *Request) error {
+	if r.ContentLength > budget.SmallShareBytes {
+		if err := share.Grow(r.Context(), int(r.ContentLength)*replyWeight); err != nil {
 			return err
 		}
 	}
@@ -99,16 +99,16 @@ func handle[Request any](s *Server, name string, serve method[Request]) {
 		ctx, span := s.StartServerSpan(r.Context(), r.Header, name)
 		defer span.End()
 		principal, _ := url.QueryUnescape(r.Header.Get(principalHeader))
-		memory, done, err := s.Admission.Admit(principal)
+		share, done, err := s.Admission.Admit(principal)
 		defer done()
-		out := httpio.NewWriter(w, s.WriteLimit, memory)
+		out := httpio.NewWriter(w, s.WriteLimit, share)
 
 		var sent forwarded[Request]
 		if err == nil {
-			err = readCall(r, memory, &sent)
+			err = readCall(r, share, &sent)
 		}
 		if err == nil {
-			sent.Caller.Memory = memory
+			sent.Caller.Share = share
 			err = serve(ctx, sent, out)
 		}
 		if err != nil {
@@ -120,8 +120,8 @@ func handle[Request any](s *Server, name string, serve method[Request]) {
 	})
 }
 
-func readCall[Request any](r *http.Request, memory *budget.Share, into *forwarded[Request]) error {
-	body, err := httpio.ReadAll(r.Body, r.ContentLength, math.MaxInt32, memory)
+func readCall[Request any](r *http.Request, share *budget.Share, into *forwarded[Request]) error {
+	body, err := httpio.ReadAll(r.Body, r.ContentLength, math.MaxInt32, share)
 	if err != nil {
 		return err
 	}
@@ -144,7 +144,7 @@ func replying[Request, Result any](serve func(context.Context, call.Caller, Requ
 
 func streaming[Request any](serve func(context.Context, call.Caller, Request) call.Events) method[Request] {
 	return func(ctx context.Context, sent forwarded[Request], out *httpio.Writer) error {
-		memory := sent.Caller.Memory
+		share := sent.Caller.Share
 		for event, err := range serve(ctx, sent.Caller, sent.Request) {
 			if err != nil {
 				return err
@@ -153,7 +153,7 @@ func streaming[Request any](serve func(context.Context, call.Caller, Request) ca
 				return wire.Marshal(frame[a2a.StreamResponse]{Result: a2a.StreamResponse{Event: event.Value}, Generation: event.Generation})
 			}
 			var unsent error
-			err = event.Encoded(ctx, memory, "link", encode, func(line []byte) error {
+			err = event.Encoded(ctx, share, "link", encode, func(line []byte) error {
 				unsent = out.Send(framed(line)...)
 				return nil
 			})
@@ -167,7 +167,7 @@ func streaming[Request any](serve func(context.Context, call.Caller, Request) ca
 
 // framed announces a long line, so that its reader can first reserve the memory.
 func framed(line []byte) [][]byte {
-	if len(line) <= budget.SmallRequest {
+	if len(line) <= budget.SmallRequestBytes {
 		return [][]byte{line, []byte("\n")}
 	}
 	return [][]byte{fmt.Appendf(nil, "{\"length\":%d}\n", len(line)+1), line, []byte("\n")}

@@ -50,7 +50,7 @@ func (r *Router) Watch(ctx context.Context, caller call.Caller, id a2a.TaskID) c
 		defer context.AfterFunc(r.mesh.Roster.alive, func() { cancel(engine.ErrClosed) })()
 		locate := func() (*Claim, error) { return r.locator.Task(ctx, caller, id) }
 		r.stream(locate, func(holder *Claim) call.Events {
-			if holder.From == nil {
+			if holder.IsLocal() {
 				return r.local.Watch(ctx, caller, id)
 			}
 			return r.mesh.Remote(holder.From).Watch(forwarding, caller, id)
@@ -61,7 +61,7 @@ func (r *Router) Watch(ctx context.Context, caller call.Caller, id a2a.TaskID) c
 func (r *Router) Get(ctx context.Context, caller call.Caller, id a2a.TaskID) (call.Reply[*a2a.Task], error) {
 	// Only a read may be repeated after the link broke in the middle.
 	mayRepeat := func(holder *Claim, err error) bool {
-		return hasLetGo(holder, err) || holder.Task && errors.Is(err, link.ErrHolderAway)
+		return isSafeToReroute(holder, err) || holder.HasTask && errors.Is(err, link.ErrHolderAway)
 	}
 	return route(ctx, r, caller, id, mayRepeat, func(s call.Service) (call.Reply[*a2a.Task], error) { return s.Get(ctx, caller, id) })
 }
@@ -71,17 +71,17 @@ func (r *Router) List(ctx context.Context, caller call.Caller, request *a2a.List
 }
 
 func (r *Router) Cancel(ctx context.Context, caller call.Caller, id a2a.TaskID) (call.Reply[*a2a.Task], error) {
-	return route(ctx, r, caller, id, hasLetGo, func(s call.Service) (call.Reply[*a2a.Task], error) { return s.Cancel(ctx, caller, id) })
+	return route(ctx, r, caller, id, isSafeToReroute, func(s call.Service) (call.Reply[*a2a.Task], error) { return s.Cancel(ctx, caller, id) })
 }
 
 func (r *Router) Webhooks(ctx context.Context, caller call.Caller, change call.WebhookChange) (call.Reply[[]*a2a.PushConfig], error) {
-	return route(ctx, r, caller, change.Task, hasLetGo, func(s call.Service) (call.Reply[[]*a2a.PushConfig], error) {
+	return route(ctx, r, caller, change.Task, isSafeToReroute, func(s call.Service) (call.Reply[[]*a2a.PushConfig], error) {
 		return s.Webhooks(ctx, caller, change)
 	})
 }
 
 func (r *Router) serviceOf(holder *Claim) call.Service {
-	if holder.From == nil {
+	if holder.IsLocal() {
 		return r.local
 	}
 	return r.mesh.Remote(holder.From)
@@ -101,7 +101,7 @@ func route[T any](ctx context.Context, r *Router, caller call.Caller, id a2a.Tas
 	}
 }
 
-// stream is [route] for a call that yields events.
+// stream yields the events of a call on a holder, and looks for that again if it has done nothing.
 func (r *Router) stream(locate func() (*Claim, error), serve func(*Claim) call.Events) call.Events {
 	return func(yield func(*call.Event, error) bool) {
 		for attempt, again := 1, true; again; attempt++ {
@@ -112,7 +112,7 @@ func (r *Router) stream(locate func() (*Claim, error), serve func(*Claim) call.E
 			}
 			again = false
 			for event, err := range serve(holder) {
-				again = attempt < attempts && hasLetGo(holder, err)
+				again = attempt < attempts && isSafeToReroute(holder, err)
 				if again || !yield(event, err) {
 					break
 				}
@@ -121,7 +121,7 @@ func (r *Router) stream(locate func() (*Claim, error), serve func(*Claim) call.E
 	}
 }
 
-// hasLetGo reports whether an error proves that the replica did nothing, so that the call may be made elsewhere.
-func hasLetGo(holder *Claim, err error) bool {
-	return errors.Is(err, engine.ErrDraining) || native.NeverLeft(err) || holder.Task && errors.Is(err, a2a.ErrTaskNotFound)
+// isSafeToReroute reports whether an error proves that the replica did nothing, so that the call may be made elsewhere.
+func isSafeToReroute(holder *Claim, err error) bool {
+	return errors.Is(err, engine.ErrDraining) || native.NeverLeft(err) || holder.HasTask && errors.Is(err, a2a.ErrTaskNotFound)
 }

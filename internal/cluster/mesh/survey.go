@@ -48,8 +48,8 @@ func (s Subject) PlacementKey() string { return cmp.Or(s.Session, s.Message) }
 
 // Holding is how much of a subject one replica holds.
 type Holding struct {
-	// Task is true if the task, or the one that took the message, should be served there.
-	Task bool `json:"task,omitempty"`
+	// HasTask is true if the task, or the one that took the message, should be served there.
+	HasTask bool `json:"task,omitempty"`
 	// LastTurn is when the conversation last had a turn there.
 	LastTurn time.Time `json:"lastTurn,omitzero"`
 	// Placed is where the replica last saw the conversation or message go.
@@ -73,22 +73,34 @@ type Claim struct {
 	Err  error `json:"-"`
 }
 
+// Local returns a claim that has this replica serve a call.
+func Local() *Claim { return &Claim{} }
+
+// IsLocal reports whether the claim is this replica's.
+func (c Claim) IsLocal() bool { return c.From == nil }
+
 // Unsettled reports whether the replica may be handing over, or may just have done so.
 func (c Claim) Unsettled() bool {
 	if c.Err != nil {
-		return c.From != nil && c.From.Failure == nil
+		return !c.IsLocal() && c.From.Failure == nil
 	}
 	return c.Readiness == Draining
 }
 
-// Claims has this replica's first.
+// Claims are the answers to a survey, this replica's first.
 type Claims []Claim
+
+// Own returns this replica's claim.
+func (claims Claims) Own() *Claim { return &claims[0] }
+
+// Others returns the claims of the peers.
+func (claims Claims) Others() Claims { return claims[1:] }
 
 // Holder prefers the task's holder, and then the replica with the conversation's last turn. It may be nil.
 func (claims Claims) Holder() *Claim {
 	var best *Claim
 	for i, c := range claims {
-		if c.Task {
+		if c.HasTask {
 			return &claims[i]
 		}
 		if !c.LastTurn.IsZero() && (best == nil || c.LastTurn.After(best.LastTurn)) {
@@ -100,7 +112,7 @@ func (claims Claims) Holder() *Claim {
 
 // Place picks the replica for something that nobody holds.
 func (claims Claims) Place(key string) *Claim {
-	best := &claims[0]
+	best := claims.Own()
 	for i, c := range claims {
 		if c.Err == nil && c.Readiness >= Joining && Rank(key, c.Candidate, best.Candidate) < 0 {
 			best = &claims[i]
@@ -111,7 +123,7 @@ func (claims Claims) Place(key string) *Claim {
 
 // CheckNoneIsSlow refuses to take something for new while a peer that was well a moment ago has yet to answer.
 func (claims Claims) CheckNoneIsSlow() error {
-	for _, c := range claims[1:] {
+	for _, c := range claims.Others() {
 		if c.From.Failure == nil && TimedOut(c.Err) {
 			return link.ErrHolderAway
 		}
@@ -154,7 +166,7 @@ func (s *Survey) ownClaim(ctx context.Context, subject Subject) (Claim, error) {
 func (s *Survey) Ask(ctx context.Context, subject Subject, peers []Peer) Claims {
 	own, err := s.ownClaim(ctx, subject)
 	own.Err = err
-	if own.Task {
+	if own.HasTask {
 		return Claims{own}
 	}
 	peers = slices.DeleteFunc(slices.Clone(peers), Peer.hasLeft)
@@ -182,7 +194,7 @@ func (s *Survey) AskAll(ctx context.Context, subject Subject, seen *View) Claims
 func (s *Survey) AskLikely(ctx context.Context, subject Subject, hint string) *Claim {
 	named := node.Of(subject.Task)
 	if named == "" {
-		return &Claim{} // No replica made this id, and the engine says so.
+		return Local() // No replica made this id, and the engine says so.
 	}
 	likely := slices.DeleteFunc(slices.Clone(s.mesh.Roster.Current().Others), func(p Peer) bool { return !p.AnswersFor(named, hint) })
 	return s.Ask(ctx, subject, likely).Holder()

@@ -45,7 +45,7 @@ func (l *locator) Task(ctx context.Context, caller call.Caller, id a2a.TaskID) (
 	if seen.Blind {
 		return nil, mesh.ErrNoPeers
 	}
-	return &claims[0], checkHeardFrom(claims, node.Of(id))
+	return claims.Own(), checkHeardFrom(claims, node.Of(id))
 }
 
 func (l *locator) Turn(ctx context.Context, caller call.Caller, s *call.Submission) (*mesh.Claim, error) {
@@ -55,7 +55,7 @@ func (l *locator) Turn(ctx context.Context, caller call.Caller, s *call.Submissi
 	}
 	key, seen := subject.PlacementKey(), l.mesh.Roster.Current()
 	if key == "" && l.mesh.Roster.Self().Readiness == mesh.Ready {
-		return &mesh.Claim{}, nil // Nobody will ask for it but by the ids that it gets here.
+		return mesh.Local(), nil // Nobody will ask for it but by the ids that it gets here.
 	}
 
 	claims := l.survey.AskAll(ctx, subject, seen)
@@ -69,8 +69,9 @@ func (l *locator) Turn(ctx context.Context, caller call.Caller, s *call.Submissi
 		if contextID := s.Message.ContextID; contextID != "" {
 			suspects = append(suspects, node.Of(contextID), caller.Hint)
 		}
-		holder, err = claims.Place(key), cmp.Or(claims.CheckNoneIsSlow(), checkHeardFrom(claims, suspects...))
-	case !holder.Task: // The conversation may have moved on from there, to a replica that is now silent.
+		holder = claims.Place(key)
+		err = cmp.Or(claims.CheckNoneIsSlow(), checkHeardFrom(claims, suspects...))
+	case !holder.HasTask: // The conversation may have moved on from there, to a replica that is now silent.
 		err = checkHeardFrom(claims, placedSince(holder.LastTurn, claims)...)
 	}
 	if err == nil && key != "" {
@@ -81,19 +82,19 @@ func (l *locator) Turn(ctx context.Context, caller call.Caller, s *call.Submissi
 
 // checkHeardFrom returns an error if a replica that did not answer is known to hold one of the nodes.
 func checkHeardFrom(claims mesh.Claims, nodes ...string) error {
-	if slices.ContainsFunc(claims[1:], func(c mesh.Claim) bool { return c.Err != nil && c.From.AnswersFor(nodes...) }) {
+	if slices.ContainsFunc(claims.Others(), func(c mesh.Claim) bool { return c.Err != nil && c.From.AnswersFor(nodes...) }) {
 		return link.ErrHolderAway
 	}
-	return claims[0].Err
+	return claims.Own().Err
 }
 
 func (l *locator) holds(ctx context.Context, subject mesh.Subject) (holding mesh.Holding, err error) {
 	holding.Placed = l.witness.lastPlacement(subject.PlacementKey())
 	switch {
 	case subject.Message != "":
-		holding.Task, err = l.hasReceipt(ctx, subject.Message)
+		holding.HasTask, err = l.hasReceipt(ctx, subject.Message)
 	case subject.Task != "":
-		holding.Task, err = l.hasTask(ctx, subject.Principal, subject.Task)
+		holding.HasTask, err = l.hasTask(ctx, subject.Principal, subject.Task)
 	}
 	if errors.Is(err, store.ErrNotFound) {
 		err = nil

@@ -42,7 +42,7 @@ func (w *witness) lastPlacement(key string) mesh.Placement {
 // record sees to it that a replica other than the holder knows of a placement.
 func (w *witness) record(ctx context.Context, made mesh.Placement, claims mesh.Claims) {
 	w.placements.Add(made.Key, made)
-	peers := slices.DeleteFunc(slices.Clone(claims[1:]), func(c mesh.Claim) bool { return c.Err != nil || c.Readiness == mesh.Draining })
+	peers := slices.DeleteFunc(slices.Clone(claims.Others()), func(c mesh.Claim) bool { return c.Err != nil || c.Readiness == mesh.Draining })
 	if made.Node != w.mesh.Node || len(peers) == 0 {
 		return
 	}

@@ -43,7 +43,7 @@ type locator struct {
 }
 
 func (l *locator) Task(ctx context.Context, caller call.Caller, id a2a.TaskID) (*mesh.Claim, error) {
-	return l.find(ctx, caller, id, func(claims mesh.Claims) *mesh.Claim { return &claims[0] }), nil
+	return l.find(ctx, caller, id, mesh.Claims.Own), nil
 }
 
 // find returns a task's holder or, if it has none, the replica that fallback picks.
@@ -66,14 +66,14 @@ func (l *locator) Turn(ctx context.Context, caller call.Caller, s *call.Submissi
 	}
 	key, seen := subject.PlacementKey(), l.mesh.Roster.Current()
 	if key == "" && l.mesh.Roster.Self().Readiness == mesh.Ready {
-		return &mesh.Claim{}, nil
+		return mesh.Local(), nil
 	}
 	claims := l.survey.AskAll(ctx, subject, seen)
 	switch holder := claims.Holder(); {
-	case holder != nil && holder.Task:
+	case holder != nil && holder.HasTask:
 		return holder, nil
-	case claims[0].Err != nil:
-		return nil, claims[0].Err
+	case claims.Own().Err != nil:
+		return nil, claims.Own().Err
 	case holder != nil:
 		return holder, nil
 	case seen.Blind && subject.Session != "":
@@ -89,7 +89,7 @@ func (l *locator) holds(ctx context.Context, subject mesh.Subject) (holding mesh
 		id, err = l.store.Receipt(ctx, subject.Message)
 	}
 	if err == nil && id != "" {
-		holding.Task, err = l.serves(ctx, subject.Principal, id)
+		holding.HasTask, err = l.serves(ctx, subject.Principal, id)
 	}
 	if errors.Is(err, store.ErrNotFound) || errors.Is(err, a2a.ErrTaskNotFound) {
 		err = nil
@@ -99,7 +99,7 @@ func (l *locator) holds(ctx context.Context, subject mesh.Subject) (holding mesh
 	}
 	// A receipt may be too old to count, and the message then belongs with its conversation.
 	if subject.Message != "" && subject.Session != "" && !l.mesh.Engine.Running(subject.Principal, id) {
-		holding.Task = false
+		holding.HasTask = false
 	}
 	return holding, err
 }

@@ -17,7 +17,7 @@ const leastDiscarded = 32 << 20
 
 // Read reads a request's message, whose size is -1 if unknown, into the call's memory.
 func (x *Exchange) Read(source io.Reader, size int64) ([]byte, error) {
-	body, err := httpio.ReadAll(source, size, int64(x.server.Config.MaxBodyBytes), x.caller.Memory)
+	body, err := httpio.ReadAll(source, size, int64(x.server.Config.MaxBodyBytes), x.caller.Share)
 	if err != nil {
 		return nil, x.ReadFailure(err)
 	}

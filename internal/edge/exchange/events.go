@@ -65,7 +65,7 @@ func (x *Exchange) relay(ctx context.Context, shown presentation, events call.Ev
 	form := shown.form(x.Dialect)
 	write := func(event *call.Event) error {
 		encode := func() ([]byte, error) { return x.encode(shown.event(event.Value)) }
-		return event.Encoded(ctx, x.caller.Memory, form, encode, func(encoded []byte) error { return x.write(event.Node, encoded) })
+		return event.Encoded(ctx, x.caller.Share, form, encode, func(encoded []byte) error { return x.write(event.Node, encoded) })
 	}
 	for event, err := range events {
 		if err == nil {

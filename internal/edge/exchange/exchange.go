@@ -72,7 +72,7 @@ type Exchange struct {
 func (s *Server) Begin(w http.ResponseWriter, r *http.Request, framing Framing) (x *Exchange, err error) {
 	x = &Exchange{Request: r, Response: w, server: s, framing: framing}
 	x.caller, x.done, err = s.Gate.Admit(r)
-	x.Body = httpio.NewWriter(w, s.Config.ClientTimeout.Duration(), x.caller.Memory)
+	x.Body = httpio.NewWriter(w, s.Config.ClientTimeout.Duration(), x.caller.Share)
 	x.speaksKagent = err == nil && s.Config.TaskMode && asksFor(r, kagent.Extension)
 	return x, err
 }
@@ -134,7 +134,7 @@ func (x *Exchange) finish(span trace.Span, err error) {
 	}
 }
 
-// write takes a caller who does not read the result for one who has hung up.
+// write sends one result. If that fails, the caller counts as having hung up: the error is [context.Canceled].
 func (x *Exchange) write(servedBy string, encoded []byte) error {
 	if !x.Started {
 		x.Response.Header().Set(node.Header, servedBy)

@@ -75,7 +75,7 @@ type ErrorInfo struct {
 	Domain string `json:"domain"`
 }
 
-// Details returns those of an error on a JSON binding.
+// Details returns the ErrorInfo that a refusal carries on a JSON binding.
 func Details(refusal call.Refusal) []ErrorInfo {
 	return []ErrorInfo{{"type.googleapis.com/google.rpc.ErrorInfo", refusal.Reason, a2a.ProtocolDomain}}
 }

@@ -45,7 +45,7 @@ func (g *Gate) Admit(r *http.Request) (caller call.Caller, done func(), err erro
 	if !g.rates.allow(principal.Name, r) {
 		return caller, nil, call.Overloaded(g.metrics, "rate", "more than %d calls per second (A2A_RATE_LIMIT)", g.config.RateLimit)
 	}
-	caller.Memory, done, err = g.admission.Admit(caller.Principal)
+	caller.Share, done, err = g.admission.Admit(caller.Principal)
 	return caller, done, err
 }
 

@@ -99,7 +99,7 @@ func (e *envelope) parse(body []byte) error {
 	return nil
 }
 
-// resolve takes a request with no version for 0.3, unless its method exists only in 1.0.
+// resolve picks the method and the dialect. If the request gives no version, the method's name decides.
 func (e *envelope) resolve(r *http.Request) (*exchange.Method, dialect.Dialect, error) {
 	method, implied := legacyMethods[e.Method], a2av0.Version
 	if current := exchange.Named(e.Method); current != nil {

@@ -50,9 +50,9 @@ func (c Client) As(principal string) Client {
 
 // Call gives use a caller whose memory lasts until use returns.
 func (c Client) Call(use func(context.Context, call.Caller)) {
-	memory := c.Budget.Open(c.Principal)
-	defer memory.Release()
-	use(c.T.Context(), call.Caller{Principal: c.Principal, Memory: memory})
+	share := c.Budget.Open(c.Principal)
+	defer share.Release()
+	use(c.T.Context(), call.Caller{Principal: c.Principal, Share: share})
 }
 
 // Submit sends a message when its events are read.
