@@ -36,8 +36,10 @@ type DB struct {
 
 type snapshot struct {
 	root
-	meta    meta
-	readers sync.WaitGroup
+	meta meta
+	// borrowed is true if its pages are in bbolt's map.
+	borrowed bool
+	readers  sync.WaitGroup
 }
 
 // Open reads the file whole before it changes anything. The first commit to a file of
@@ -71,7 +73,7 @@ func (db *DB) start(blank bool) (err error) {
 		NoFreelistSync: true,
 		FreelistType:   bolt.FreelistMapType,
 		// To map again in the middle of a commit, bbolt copies all that it holds.
-		InitialMmapSize: minMapBytes,
+		InitialMmapSize: db.file.boltMapBytes,
 		Logger:          db.alarm,
 		OpenFile:        db.file.duplicate,
 	})
@@ -87,6 +89,7 @@ func (db *DB) start(blank bool) (err error) {
 	if err := db.file.refresh(); err != nil {
 		return err
 	}
+	db.file.release()
 	return db.publish()
 }
 
@@ -120,13 +123,14 @@ func putLabel(tx *bolt.Tx, digest uint32) error {
 
 // publish shows readers the latest commit.
 func (db *DB) publish() error {
-	r, m, err := readLatest(db.file.data)
+	data, borrowed := db.pages()
+	r, m, err := readLatest(data)
 	if err != nil {
 		return err
 	}
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	db.previous, db.latest = db.latest, &snapshot{root: r, meta: m}
+	db.previous, db.latest = db.latest, &snapshot{root: r, meta: m, borrowed: borrowed}
 	return nil
 }
 
@@ -159,6 +163,9 @@ func (db *DB) Update(write func(*Draft) error) error {
 			return nil
 		}
 		db.previous.readers.Wait()
+		if err := db.leaveOutgrownMap(); err != nil {
+			return err
+		}
 		db.wedged = true
 		err := db.commit(draft.commit, edits)
 		db.wedged = false

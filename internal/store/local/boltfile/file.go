@@ -24,6 +24,8 @@ var (
 // File is a file that this process has to itself. Holding it changes nothing in it.
 type File struct {
 	mapping
+	// boltMapBytes is the size of the map that bbolt begins with.
+	boltMapBytes int
 }
 
 // Lock creates the file if need be.
@@ -34,7 +36,7 @@ func Lock(path string) (*File, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	f := &File{mapping{file: file}}
+	f := &File{mapping: mapping{file: file}, boltMapBytes: minMapBytes}
 	err = f.lock()
 	if err == nil {
 		err = f.refresh()

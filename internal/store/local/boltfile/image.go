@@ -37,6 +37,11 @@ func (m *mapping) refresh() error {
 	return nil
 }
 
+// release takes the pages that were read out of the process's resident size.
+func (m *mapping) release() {
+	_ = unix.Madvise(m.data, unix.MADV_DONTNEED) // Only advice.
+}
+
 func (m *mapping) close() (err error) {
 	for _, mapped := range m.maps {
 		err = errors.Join(err, unix.Munmap(mapped))
