@@ -1,8 +1,8 @@
 // Package budget bounds the memory that requests, answers and replies hold at one time.
 //
 // Each call and each turn has a [Share] of one pool. New work that finds no room is
-// refused, and everything else waits. Waiting cannot deadlock, because one share at a
-// time may leave the pool and grow as large as it needs: the overdraft.
+// refused, and everything else waits. Waiting cannot deadlock, because a share may leave
+// the pool for an overdraft, and the largest overdraft may grow as it needs.
 package budget
 
 import (
@@ -36,9 +36,9 @@ type Budget struct {
 	limit   int
 	metrics *telemetry.Metrics
 
-	mu        sync.Mutex
-	pool      ledger
-	overdraft *Share
+	mu         sync.Mutex
+	pool       ledger
+	overdrafts overdrafts
 	// waiters are in order of arrival.
 	waiters []*waiter
 }
@@ -54,7 +54,7 @@ type waiter struct {
 
 // New returns a budget whose pool has so many bytes.
 func New(limit int, metrics *telemetry.Metrics) *Budget {
-	return &Budget{limit: limit, metrics: metrics}
+	return &Budget{limit: limit, metrics: metrics, overdrafts: overdrafts{}}
 }
 
 // Open returns an empty share, which must be released.
@@ -66,31 +66,48 @@ func (b *Budget) fits(s *Share, bytes int) bool {
 	limit := b.limit
 	if s.size+bytes <= SmallShareBytes {
 		limit += headroom
-	} else if bytes <= SmallShareBytes {
+	} else if bytes <= SmallShareBytes || b.staysLight(s.principal, bytes) {
 		limit += headroom / 2
 	}
 	return b.pool.fits(s.principal, bytes, limit)
+}
+
+// staysLight reports whether a principal would still hold little. It may then use half of
+// the headroom, since another's small needs may have taken the room that was left for it.
+func (b *Budget) staysLight(principal string, bytes int) bool {
+	return b.heldBy(principal)+bytes <= b.little()
+}
+
+// little bounds what a light principal holds, and the sum of all overdrafts but the largest.
+func (b *Budget) little() int { return b.limit / 6 }
+
+// hasRoom reports whether a share can grow where it is.
+func (b *Budget) hasRoom(s *Share, bytes int) bool {
+	if b.overdrafts.has(s) {
+		return b.overdrafts.allow(s, bytes, b.little())
+	}
+	return b.fits(s, bytes)
 }
 
 // resize adds to a share, or takes from it, whether or not there is room.
 func (b *Budget) resize(s *Share, bytes int) {
 	s.size += bytes
 	b.metrics.BytesInFlight.Add(float64(bytes))
-	if s != b.overdraft {
+	if !b.overdrafts.has(s) {
 		b.pool.add(s.principal, bytes)
 	}
 }
 
 func (b *Budget) wait(ctx context.Context, s *Share, bytes int, accepted bool) error {
 	b.mu.Lock()
-	if bytes == 0 || s == b.overdraft || b.fits(s, bytes) {
+	if bytes == 0 || b.hasRoom(s, bytes) {
 		b.resize(s, bytes)
 		b.mu.Unlock()
 		return nil
 	}
 	w := &waiter{share: s, bytes: bytes, since: time.Now(), accepted: accepted, granted: make(chan struct{})}
 	b.waiters = append(b.waiters, w)
-	if b.overdraft == nil {
+	if b.overdrafts[s.principal] == nil {
 		b.grant()
 	}
 	b.mu.Unlock()
@@ -110,26 +127,37 @@ func (b *Budget) wait(ctx context.Context, s *Share, bytes int, accepted bool) e
 	return context.Cause(ctx)
 }
 
-// grant serves the waiters that there is room for. A free overdraft goes to the first
-// waiter of the principal that holds the least.
+// grant serves the waiters that there is room for, in the pool or else on an overdraft.
 func (b *Budget) grant() {
-	if s := b.overdraft; s != nil && (s.size == 0 || b.pool.fits(s.principal, s.size, b.limit)) {
-		b.overdraft = nil
-		b.pool.add(s.principal, s.size)
+	for principal, s := range b.overdrafts {
+		if s.size == 0 || b.pool.fits(principal, s.size, b.limit) {
+			delete(b.overdrafts, principal)
+			b.pool.add(principal, s.size)
+		}
 	}
 	b.grantThoseThatFit()
-	if b.overdraft != nil || len(b.waiters) == 0 {
-		return
+	for s := b.nextToOverdraw(); s != nil; s = b.nextToOverdraw() {
+		b.overdrafts[s.principal] = s
+		b.pool.add(s.principal, -s.size)
+		b.grantThoseThatFit()
 	}
-	next := slices.MinFunc(b.waiters, func(x, y *waiter) int { return b.pool.held[x.share.principal] - b.pool.held[y.share.principal] })
-	b.overdraft = next.share
-	b.pool.add(next.share.principal, -next.share.size)
-	b.grantThoseThatFit()
+}
+
+// nextToOverdraw returns the first waiter who may, of the principal that holds the least, or nil.
+func (b *Budget) nextToOverdraw() (next *Share) {
+	for _, w := range b.waiters {
+		s := w.share
+		comesFirst := next == nil || b.pool.held[s.principal] < b.pool.held[next.principal]
+		if comesFirst && b.overdrafts[s.principal] == nil && b.overdrafts.allow(s, w.bytes, b.little()) {
+			next = s
+		}
+	}
+	return next
 }
 
 func (b *Budget) grantThoseThatFit() {
 	b.waiters = slices.DeleteFunc(b.waiters, func(w *waiter) bool {
-		if w.share != b.overdraft && !b.fits(w.share, w.bytes) {
+		if !b.hasRoom(w.share, w.bytes) {
 			return false
 		}
 		b.resize(w.share, w.bytes)
@@ -143,8 +171,8 @@ func (b *Budget) hasTurnWaiting(principal string) bool {
 }
 
 func (b *Budget) heldBy(principal string) int {
-	if b.overdraft != nil && b.overdraft.principal == principal {
-		return b.pool.held[principal] + b.overdraft.size
+	if s := b.overdrafts[principal]; s != nil {
+		return b.pool.held[principal] + s.size
 	}
 	return b.pool.held[principal]
 }

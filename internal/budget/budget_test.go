@@ -37,7 +37,7 @@ func fill(b *Budget, principal string, bytes int) (total int) {
 
 func TestEachPrincipalLeavesRoomForTheNext(t *testing.T) {
 	b := newBudget()
-	for n, want := range []int{36 * mib, 9 * mib, 2 * mib} {
+	for n, want := range []int{36 * mib, 9 * mib, 8 * mib, 2 * mib} {
 		if got := fill(b, fmt.Sprint("principal ", n), mib); got != want {
 			t.Errorf("principal %d got %d bytes, want %d", n, got, want)
 		}
@@ -93,8 +93,8 @@ func TestTurnsThatGrowAllFinishWithinTheLimitAndOneOverdraft(t *testing.T) {
 				})
 			}
 			turns.Wait()
-			if b.pool.used != 0 || len(b.pool.held) > 0 || b.overdraft != nil {
-				t.Errorf("%+v and the overdraft %v are left", b.pool, b.overdraft)
+			if b.pool.used != 0 || len(b.pool.held) > 0 || len(b.overdrafts) > 0 {
+				t.Errorf("%+v and the overdrafts %v are left", b.pool, b.overdrafts)
 			}
 		})
 	}
@@ -121,6 +121,23 @@ func TestTheOverdraftGoesToThePrincipalWhoHoldsLeast(t *testing.T) {
 		if order := <-served + " " + <-served; order != "poor rich" {
 			t.Errorf("they were served in the order %s", order)
 		}
+	})
+}
+
+func TestOnePrincipalsUnfinishedAnswersHoldUpNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBudget()
+		for b.Open("busy").TryGrow(SmallShareBytes) {
+		}
+		unfinished := b.Open("busy")
+		expect(t, "its overdraft", unfinished.Grow(t.Context(), mib), nil)
+
+		request, read := b.Open("other"), b.Open("other")
+		expect(t, "another's request", request.GrowOrRefuse(mib), nil)
+		expect(t, "another's large read", read.GrowOrTimeOut(t.Context(), limit), nil)
+		expect(t, "a second large overdraft", unfinished.GrowOrTimeOut(t.Context(), limit), ErrNoRoom)
+		read.Release()
+		expect(t, "the only large overdraft", unfinished.GrowOrTimeOut(t.Context(), limit), nil)
 	})
 }
 

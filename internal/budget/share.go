@@ -20,7 +20,7 @@ type Share struct {
 // Sibling returns a new share of the same principal, for something with a shorter life.
 func (s *Share) Sibling() *Share { return s.budget.Open(s.principal) }
 
-// GrowOrRefuse adds room for new work, or gives [ErrNoRoom] at once. It never takes the
+// GrowOrRefuse adds room for new work, or gives [ErrNoRoom] at once. It never takes an
 // overdraft, which a turn in a queue would keep from the turns ahead of it. Work that is
 // too large for the pool counts as two thirds of it, so that it can pass alone, though not
 // ahead of its principal's accepted work.
@@ -37,6 +37,8 @@ func (s *Share) GrowOrRefuse(bytes int) error {
 		limit, bytes = limit+headroom/4, 2*bytes
 	case b.hasTurnWaiting(s.principal):
 		return ErrNoRoom
+	case b.staysLight(s.principal, bytes):
+		limit += headroom / 2
 	default:
 		bytes = max(min(bytes, b.limit*2/3-s.size), 0)
 	}
@@ -62,12 +64,12 @@ func (s *Share) Grow(ctx context.Context, bytes int) error {
 	return s.budget.wait(ctx, s, bytes, true)
 }
 
-// TryGrow adds room if the pool has it now.
+// TryGrow adds room if there is some now.
 func (s *Share) TryGrow(bytes int) bool {
 	b := s.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	fits := b.fits(s, bytes)
+	fits := b.hasRoom(s, bytes)
 	if fits {
 		b.resize(s, bytes)
 	}

@@ -120,6 +120,16 @@ func (a *activeTask) commitFrom(next task.Task, c change, entries ...task.Entry)
 	return nil
 }
 
+// commitDispatch stores that the task's turn may run. Streams hear only of the first time.
+func (a *activeTask) commitDispatch(share *budget.Share) error {
+	if !a.task.TurnedAway {
+		return a.commit(change{share: share}, task.Dispatched{At: time.Now()})
+	}
+	next := a.task
+	next.TurnedAway = false
+	return a.commitFrom(next, change{share: share})
+}
+
 // announce publishes the events that have led to the task's present state.
 func (a *activeTask) announce(events []a2a.Event, share *budget.Share, cause error) {
 	if !a.fanout.hasCursors() {
@@ -190,7 +200,6 @@ func (a *activeTask) open(wantsProgress bool) (*cursor, error) {
 
 // end finishes a task without the agent's answer, and stops its turn if that is here.
 func (a *activeTask) end(state a2a.TaskState, reason failure, share *budget.Share) error {
-	// A dispatched turn that is between offers may yet run, should this commit break and still be stored.
 	neverRan := a.task.Running() && !a.task.Dispatched()
 	err := a.commit(change{share: share}, task.Ended{At: time.Now(), State: state, Reason: string(reason), NeverRan: neverRan})
 	if err == nil {

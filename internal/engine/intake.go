@@ -149,6 +149,7 @@ func checkFollowUp(s *call.Submission, t *task.Task) error {
 // begin starts a turn of a new or paused task, which is locked.
 func (in *intake) begin(ctx context.Context, active *activeTask, m arrival) (err error) {
 	t := newTurn(active, m.caller, m.Submission)
+	t.recalled = !t.Resumes && m.Message.ContextID == "" // A conversation that begins here remembers nothing.
 	if err := in.Adapter.Check(ctx, &t.Turn); err != nil {
 		return err
 	}

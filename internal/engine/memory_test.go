@@ -82,8 +82,8 @@ func TestTurnsThatTogetherExceedTheBudgetAllFinish(t *testing.T) {
 					pass(timeout / 8)
 					peak = max(peak, r.bytesInFlight())
 				}
-				// Beside the pool, one turn at a time may hold four times its answer.
-				if peak < smallBudget || peak > smallBudget+4*pieces*pieceBytes+budget.SmallShareBytes {
+				// Beside the pool, one turn at a time may hold four times its answer, and each principal a little.
+				if peak < smallBudget || peak > smallBudget+4*pieces*pieceBytes+4*smallBudget/6 {
 					t.Errorf("the turns held %d bytes", peak)
 				}
 				for _, sender := range senders {

@@ -17,6 +17,7 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/engine"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/engine/enginetest"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
 )
 
@@ -77,8 +78,8 @@ type modelTurn struct {
 	before view
 	// declined is true if the sender got an error.
 	declined bool
-	// interrupted is true if the process has ended, and leftWorking if the store then had the task as working.
-	interrupted, leftWorking bool
+	// interrupted is true if the process has ended, and leftDispatched if the store then had the turn as dispatched.
+	interrupted, leftDispatched bool
 }
 
 type stream struct {
@@ -141,10 +142,12 @@ func (m *model) restart() {
 	m.process.expectIdle()
 	m.restarts++
 	for _, t := range m.open {
-		stored, err := m.options.Store.Task(m.Context(), t.id, 0)
+		stored, err := m.options.Store.Task(m.Context(), t.id, store.AnySize)
+		expectError(m.T, err, nil)
+		left, err := task.Decode(stored.Body, stored.Principal)
 		expectError(m.T, err, nil)
 		t.turn.interrupted = true
-		t.turn.leftWorking = t.turn.leftWorking || stored.State == working
+		t.turn.leftDispatched = t.turn.leftDispatched || left.Dispatched()
 	}
 	for _, t := range m.tasks {
 		t.streams = nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/engine"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/engine/enginetest"
 )
 
@@ -80,4 +81,48 @@ func TestATurnThatMayHaveArrivedIsNotOfferedAgain(t *testing.T) {
 			t.Errorf("the turn was offered %d times", offers.Load())
 		}
 	})
+}
+
+func TestACrashBetweenOffersLeavesAPausedTaskPaused(t *testing.T) {
+	withPuppet(t, func(t *testing.T, r *rig, agent *puppet) {
+		paused := r.pause(agent, "chat")
+		agent.refuse(agentBusy)
+		r.Start(answerTo(paused, "yes"))
+		fresh := r.Start(message("hi")).ID
+		pass(agentBusy.RetryAfter + time.Second)
+		r = r.crash()
+		r.expect(paused, asking, neverRan)
+		r.expect(fresh, failed, neverRan)
+	})
+}
+
+func TestACrashAfterALaterOfferSaysThatTheTurnMayHaveRun(t *testing.T) {
+	withPuppet(t, func(t *testing.T, r *rig, agent *puppet) {
+		agent.refuse(agentBusy)
+		id := r.Start(message("hi")).ID
+		pass(time.Second)
+		agent.refuse(nil)
+		pass(agentBusy.RetryAfter)
+		agent.only()
+		r.crash().expect(id, failed, mayHaveRun)
+	})
+}
+
+func TestATurnBetweenOffersLeavesItsPlaceToOthers(t *testing.T) {
+	withPuppet(t, func(t *testing.T, r *rig, agent *puppet) {
+		agent.refuse(agentBusy)
+		refused, other := message("hi"), message("hi")
+		r.Start(refused)
+		pass(time.Second)
+		agent.refuse(nil)
+		r.As("other").Start(other)
+		if agent.jobFor(other) == nil {
+			t.Fatal("another principal's turn waits although the agent is idle")
+		}
+		pass(agentBusy.RetryAfter)
+		agent.only().finish(completed)
+		if agent.jobFor(refused) == nil {
+			t.Error("the refused turn was not offered again")
+		}
+	}, func(o *engine.Options) { o.AgentConcurrency = 1 })
 }

@@ -60,7 +60,7 @@ func (m *model) allowedForTurn(t *modelTask) []view {
 	isOld := time.Since(turn.accepted) >= timeout
 
 	switch {
-	case turn.leftWorking:
+	case turn.leftDispatched:
 		return []view{cutShort}
 	case turn.declined:
 		return []view{turn.before, unsent}
@@ -104,11 +104,6 @@ func (m *model) compareStreams(t *modelTask) {
 func (m *model) compareQueues() {
 	jobs := m.agent.working()
 	places := len(jobs)
-	for _, t := range m.open {
-		if t.state == working && t.job == nil {
-			places++ // It keeps its place between offers.
-		}
-	}
 	limit := m.options.AgentConcurrency
 	if limit > 0 && places > limit {
 		m.Fatalf("%d turns are with the agent, whose limit is %d", places, limit)

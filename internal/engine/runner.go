@@ -87,9 +87,33 @@ func (r *runner) perform(t *turn) (adapter.Answer, error) {
 		if !isAway || time.Since(began)+wait > r.patience(t, err) {
 			return answer, err
 		}
-		if !sleep(t.ctx, wait) {
+		if !r.rest(t, wait) {
 			return answer, errors.Join(context.Cause(t.ctx), err)
 		}
+	}
+}
+
+// rest waits for the next offer, and reports false if the turn ends first. It stores that
+// the agent does not have the turn, so that a crash meanwhile fails no paused task.
+func (r *runner) rest(t *turn, wait time.Duration) bool {
+	r.scheduler.rest(t.place)
+	t.active.mu.Lock()
+	if t.active.turn == t {
+		// This holds even if the commit fails, since a broken one may have been stored.
+		t.active.task.TurnedAway = true
+		_ = t.active.commit(change{share: t.share})
+	}
+	t.active.unlock()
+
+	if !sleep(t.ctx, wait) {
+		return false
+	}
+	r.scheduler.wake(t.place)
+	select {
+	case <-t.place.admitted:
+		return true
+	case <-t.ctx.Done():
+		return false
 	}
 }
 
@@ -133,7 +157,7 @@ func (r *runner) dispatch(t *turn) error {
 		return err
 	}
 	if !active.task.Dispatched() {
-		err := active.commit(change{share: t.share}, task.Dispatched{At: time.Now()})
+		err := active.commitDispatch(t.share)
 		if errors.Is(err, store.ErrConflict) {
 			return errors.Join(active.reconcile(), errStoreAway) // The next try finds out which it was.
 		} else if err != nil {
@@ -174,6 +198,9 @@ func (r *runner) offer(t *turn) (answer adapter.Answer, err error) {
 		}
 	}()
 	answer, err = r.Adapter.Run(t.ctx, &t.Turn, t.emit)
+	if err == nil && task.IsTooLarge(answer) {
+		answer, err = adapter.Answer{}, errAnswerLimit
+	}
 
 	t.active.mu.Lock()
 	defer t.active.unlock()

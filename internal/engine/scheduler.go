@@ -45,6 +45,8 @@ type stage int
 
 const (
 	behindOthers stage = iota
+	// resting is between two offers to an agent that did not take the turn.
+	resting
 	behindAbandoned
 	waitingForAgent
 	withAgent
@@ -105,6 +107,23 @@ func (s *scheduler) checkLimits(principal string, ahead int) error {
 		return call.Overloaded(s.Metrics, "queued_turns", "%d turns of this conversation are waiting already (A2A_MAX_QUEUED_TURNS)", ahead-1)
 	}
 	return nil
+}
+
+// rest gives a turn's place in the agent to others, while the turn waits to be offered again.
+func (s *scheduler) rest(p *place) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.agent.remove(p)
+	p.stage, p.admitted = resting, make(chan struct{})
+	s.advance(p.conversation)
+}
+
+// wake puts a resting turn back in line for the agent.
+func (s *scheduler) wake(p *place) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p.stage = behindAbandoned
+	s.advance(p.conversation)
 }
 
 // abandon says that a turn's task has ended while the agent works on. The turn still

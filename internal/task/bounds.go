@@ -5,14 +5,16 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
 
 const (
-	// MaxTextBytes bounds the text that one turn streams.
+	// MaxTextBytes bounds the text that one turn streams or answers.
 	MaxTextBytes = 16 << 20
 
 	maxHistory      = 100
@@ -21,6 +23,29 @@ const (
 	maxMilestones    = 64
 	maxMilestoneName = 256
 )
+
+// IsTooLarge reports whether some text of an answer would be stored as more than [MaxTextBytes].
+func IsTooLarge(answer adapter.Answer) bool {
+	return swells(answer.Text) || swells(answer.Question) || swells(answer.Native) ||
+		slices.ContainsFunc(answer.Parts, func(part *a2a.Part) bool { return part != nil && swells(part.Text()) })
+}
+
+// swells counts what JSON makes of bytes that are not text: U+FFFD, or an escape such as \u0000.
+func swells[Text ~string | ~[]byte](text Text) bool {
+	const escapeBytes = len(`\u0000`)
+	if len(text)*escapeBytes <= MaxTextBytes {
+		return false
+	}
+	size := 0
+	for _, r := range string(text) {
+		if r < ' ' && r != '\n' && r != '\r' && r != '\t' {
+			size += escapeBytes
+		} else {
+			size += utf8.RuneLen(r)
+		}
+	}
+	return size > MaxTextBytes
+}
 
 // withMessage drops the oldest history to stay within the bounds. The two newest messages
 // always stay, since withdrawing a follow-up needs its question.

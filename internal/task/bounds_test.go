@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 )
 
 func TestHistoryKeepsTheNewestMessagesThatFit(t *testing.T) {
@@ -24,6 +26,17 @@ func TestHistoryKeepsTheNewestMessagesThatFit(t *testing.T) {
 		}
 		if len(history) != c.kept || history[len(history)-1] != newest {
 			t.Errorf("%+v keeps %d", c, len(history))
+		}
+	}
+}
+
+func TestAnAnswerIsMeasuredAsItWouldBeStored(t *testing.T) {
+	for unit, want := range map[string]bool{"xx": false, "é": false, "x\n": false, "x\xff": true, "x\x00": true} {
+		text := strings.Repeat(unit, MaxTextBytes/2)
+		for _, answer := range []adapter.Answer{{Text: text}, {Question: text}, {Native: []byte(text)}, {Parts: a2a.ContentParts{nil, a2a.NewTextPart(text)}}} {
+			if got := IsTooLarge(answer); got != want {
+				t.Errorf("for an answer full of %q, too large is %v", unit, got)
+			}
 		}
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
 
@@ -19,6 +21,10 @@ func Decode(body []byte, principal string) (Task, error) {
 	// Format 1 has one flag for all webhooks.
 	if t.Undelivered && !slices.ContainsFunc(t.Webhooks, func(w Webhook) bool { return w.Owed }) {
 		t.owe(true)
+	}
+	// Format 1 shows only by its history that a queued turn is a follow-up.
+	if history := t.Public.History; t.State() == a2a.TaskStateSubmitted && t.Pause == nil && len(history) > 1 {
+		t.Pause = &Pause{State: a2a.TaskStateInputRequired, Artifacts: t.Public.Artifacts}
 	}
 	if verdict := t.Public.Metadata[MayHaveRunKey]; verdict != nil {
 		t.Public.Metadata[MayHaveRunKey] = wire.Plain(verdict)

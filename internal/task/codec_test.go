@@ -34,3 +34,15 @@ func TestARunningTaskOfFormatOneCanBeEnded(t *testing.T) {
 		}
 	}
 }
+
+func TestAQueuedFollowUpOfFormatOneIsWithdrawn(t *testing.T) {
+	const queued = `{"task":{"id":"task","contextId":"context","status":{"state":"TASK_STATE_SUBMITTED"},"history":[
+		{"messageId":"first","role":"ROLE_USER","parts":[{"text":"hi"}]},
+		{"messageId":"question","role":"ROLE_AGENT","parts":[{"text":"Which one?"}]},
+		{"messageId":"second","role":"ROLE_USER","parts":[{"text":"that one"}]}]},"turn":"turn"}`
+	old := must(Decode([]byte(queued), "alice"))
+	again := after(old, old.Failure("a restart", !old.Dispatched(), epoch))
+	if !again.Paused() || !again.NeverRan() || again.Public.Status.Message.ID != "question" {
+		t.Errorf("the task is %s", picture(again))
+	}
+}

@@ -42,7 +42,7 @@ func (t *Task) move(at time.Time, state a2a.TaskState, message *a2a.Message) {
 
 func (t *Task) endTurn(at time.Time, mayHaveRun bool) {
 	t.closeReceipt(at.UTC(), mayHaveRun)
-	t.Turn, t.Pause = "", nil
+	t.Turn, t.TurnedAway, t.Pause = "", false, nil
 	t.draft, t.step = nil, ""
 }
 

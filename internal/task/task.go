@@ -26,6 +26,8 @@ type Task struct {
 
 	// Turn is the id of the turn that is queued or running.
 	Turn string `json:"turn,omitempty"`
+	// TurnedAway is true while that turn waits to be offered again to an agent that did not take it.
+	TurnedAway bool `json:"turnedAway,omitzero"`
 	// Pause is what that turn follows up, kept in case its message never reaches the agent.
 	Pause *Pause `json:"pause,omitempty"`
 	// Memory is what the conversation remembered when the task paused.
@@ -69,7 +71,7 @@ func (t *Task) Updated() time.Time { return *t.Public.Status.Timestamp }
 func (t *Task) Running() bool { return IsRunning(t.State()) }
 
 // Dispatched reports whether the task's turn may have left for the agent.
-func (t *Task) Dispatched() bool { return t.State() == a2a.TaskStateWorking }
+func (t *Task) Dispatched() bool { return t.State() == a2a.TaskStateWorking && !t.TurnedAway }
 
 // Paused reports whether the task waits for a follow-up.
 func (t *Task) Paused() bool { return IsPaused(t.State()) }

@@ -78,10 +78,12 @@ type call struct {
 	key, path  string
 	body       []byte
 	leastBytes int
+	// headers is how many needless headers the request has.
+	headers int
 }
 
 func rpc(key, method, params string, leastBytes int) call {
-	return call{key, "/a2a", fmt.Appendf(nil, `{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, params), leastBytes}
+	return call{key: key, path: "/a2a", body: fmt.Appendf(nil, `{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, params), leastBytes: leastBytes}
 }
 
 // send asks for an answer of so many bytes, with a request that is padded by so many.
@@ -92,7 +94,8 @@ func send(key, method string, answerBytes int, when string, padding int) call {
 
 func grpcGet(key string, id a2a.TaskID, leastBytes int) call {
 	message, _ := proto.Marshal(&a2apb.GetTaskRequest{Id: string(id)})
-	return call{key, "/lf.a2a.v1.A2AService/GetTask", append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...), leastBytes}
+	body := append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...)
+	return call{key: key, path: "/lf.a2a.v1.A2AService/GetTask", body: body, leastBytes: leastBytes}
 }
 
 // start has so many callers each make a call, and repeat it for as long as it is refused as retryable.
@@ -109,6 +112,9 @@ func (l *load) start(callers int, next func() call) {
 func (l *load) try(c call) (done bool) {
 	request, _ := http.NewRequestWithContext(l.Context(), http.MethodPost, l.URL+c.path, bytes.NewReader(c.body))
 	request.Header.Set("X-Api-Key", c.key)
+	for n := range c.headers {
+		request.Header.Set(fmt.Sprint("H", n), "1")
+	}
 	client, contentType := l.web, "application/json"
 	if c.path != "/a2a" {
 		client, contentType = l.grpc, "application/grpc"

@@ -55,7 +55,9 @@ func TestAMixOfEverythingStaysWithinTheBound(t *testing.T) {
 	l.start(4, func() call { return rpc("e", "GetTask", byID(stored), 2*huge) })
 	l.start(4, func() call { return rpc("e", "tasks/get", byID(stored), 2*huge) })
 	l.start(4, func() call { return grpcGet("e", stored, 2*huge) })
-	l.start(4, func() call { return rpc("e", "ListTasks", `{"includeArtifacts":true,"status":"TASK_STATE_COMPLETED"}`, 1) })
+	l.start(4, func() call {
+		return rpc("e", "ListTasks", `{"includeArtifacts":true,"status":"TASK_STATE_COMPLETED"}`, 1)
+	})
 	l.awaitMetric("a2a_turns_total", 1+4+4+12)
 	release()
 	l.finish()
@@ -96,6 +98,19 @@ func TestStreamedAnswersThatTogetherExceedTheBudgetAllFinish(t *testing.T) {
 	l.start(128, func() call { return send("", "SendStreamingMessage", 2*mib, "later", 0) })
 	l.start(4, func() call { return send("", "SendMessage", huge, "later", 0) })
 	l.awaitMetric("a2a_running_turns", 132)
+	release()
+	l.finish()
+}
+
+func TestManyHeadersCountAgainstTheBudget(t *testing.T) {
+	agent, release := startAgent(t)
+	l := startLoad(t, agent, nil)
+	l.start(600, func() call {
+		c := send("", "SendStreamingMessage", 100, "later", 0)
+		c.headers = 5000
+		return c
+	})
+	l.awaitMetric(`a2a_refusals_total{reason="bytes_in_flight"}`, 600)
 	release()
 	l.finish()
 }

@@ -15,6 +15,13 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
 )
 
+const (
+	// usualHeaderBytes is covered by the limit on open calls. Only the rest draws on the budget.
+	usualHeaderBytes = 8 << 10
+	// headerOverhead is what one header takes in a map.
+	headerOverhead = 96
+)
+
 // Gate is safe for concurrent use.
 type Gate struct {
 	// Challenge is the WWW-Authenticate header of a 401, or empty.
@@ -46,7 +53,21 @@ func (g *Gate) Admit(r *http.Request) (caller call.Caller, done func(), err erro
 		return caller, nil, call.Overloaded(g.metrics, "rate", "more than %d calls per second (A2A_RATE_LIMIT)", g.config.RateLimit)
 	}
 	caller.Share, done, err = g.admission.Admit(caller.Principal)
+	if excess := headerBytes(r) - usualHeaderBytes; err == nil && excess > 0 {
+		err = caller.Share.GrowOrRefuse(excess)
+	}
 	return caller, done, err
+}
+
+// headerBytes is about the memory that a request's line and headers hold until its reply ends.
+func headerBytes(r *http.Request) int {
+	size := len(r.RequestURI)
+	for name, values := range r.Header {
+		for _, value := range values {
+			size += len(name) + len(value) + headerOverhead
+		}
+	}
+	return size
 }
 
 func (g *Gate) callerOf(principal auth.Principal, r *http.Request) (call.Caller, error) {
