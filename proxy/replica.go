@@ -18,6 +18,7 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/console"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/edge"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/edge/card"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/edge/dialect"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/edge/messagemode"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/engine"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/listeners"
@@ -115,7 +116,7 @@ func (r *replica) startEngine(agent adapter.Adapter) {
 	r.engine = engine.New(options)
 
 	allowed, _ := allow.Parse(c.PushHosts) // The settings are validated.
-	r.notifier = push.Start(push.Options{Telemetry: r.Telemetry, Feed: r.engine.Feed(), Sender: push.NewSender(allowed), Budget: memory})
+	r.notifier = push.Start(push.Options{Telemetry: r.Telemetry, Feed: r.engine.Feed(), Sender: push.NewSender(allowed, dialect.Notification), Budget: memory})
 }
 
 func (r *replica) serveEdge() error {

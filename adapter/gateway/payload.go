@@ -1,7 +1,8 @@
 package gateway
 
 import (
-	"maps"
+	"encoding/json"
+	"iter"
 	"slices"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -9,6 +10,11 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
+)
+
+const (
+	textKey = "message"
+	anyKey  = "*"
 )
 
 var (
@@ -28,54 +34,49 @@ func (a *Adapter) payload(turn *adapter.Turn) (map[string]any, error) {
 		switch content := part.Content.(type) {
 		case a2a.Text:
 		case a2a.Data:
-			object, ok := wire.Plain(content.Value).(map[string]any)
-			if !ok {
+			members, isObject := wire.Members(content.Value)
+			if !isObject {
 				return nil, call.Errorf(a2a.ErrInvalidParams, "the data in part %d must be a JSON object", i)
 			}
-			maps.Copy(payload, object)
+			if err := copyMembers(payload, members, turn.Pinned, a.dataKeys); err != nil {
+				return nil, err
+			}
 		default:
 			return nil, call.Errorf(a2a.ErrUnsupportedContentType, "part %d is a file, and this agent takes only text and JSON data", i)
-		}
-	}
-
-	payload, err := withoutOwnedKeys(payload, turn.Pinned)
-	if err != nil {
-		return nil, err
-	}
-	delete(payload, "message")
-	if !slices.Contains(a.dataKeys, "*") {
-		for _, key := range slices.Sorted(maps.Keys(payload)) {
-			if !slices.Contains(a.dataKeys, key) {
-				return nil, call.Errorf(a2a.ErrInvalidParams, "the data key %q is not allowed; the operator can list it in A2A_DATA_KEYS", key)
-			}
 		}
 	}
 
 	for field, value := range turn.Pinned {
 		payload[field] = value
 	}
-	payload["message"] = turn.Text()
+	payload[textKey] = turn.Text()
 	payload["session_id"] = turn.Session
 	payload["message_id"] = turn.ID
 	return payload, nil
 }
 
-func withoutOwnedKeys(object map[string]any, pinned map[string]string) (kept map[string]any, err error) {
-	kept = make(map[string]any, len(object))
-	for key, value := range object {
-		if _, isPinned := pinned[key]; isPinned || slices.Contains(routingKeys, key) {
-			continue
-		}
-		if slices.Contains(identityObjects, key) && value != nil {
-			inner, isObject := value.(map[string]any)
+// copyMembers leaves out the keys that we own. It decodes only identity objects, since
+// a value can take far more memory than its JSON.
+func copyMembers(into map[string]any, members iter.Seq2[string, json.RawMessage], pinned map[string]string, allowed []string) error {
+	allowsAll := slices.Contains(allowed, anyKey)
+	for key, value := range members {
+		switch _, isPinned := pinned[key]; {
+		case isPinned || slices.Contains(routingKeys, key):
+		case !allowsAll && key != textKey && !slices.Contains(allowed, key):
+			return call.Errorf(a2a.ErrInvalidParams, "the data key %q is not allowed; the operator can list it in A2A_DATA_KEYS", key)
+		case slices.Contains(identityObjects, key) && string(value) != "null":
+			inner, isObject := wire.Members(value)
 			if !isObject { // Python's dict() would read a list of pairs as an object, unfiltered.
-				return nil, call.Errorf(a2a.ErrInvalidParams, "the data key %q must hold an object", key)
+				return call.Errorf(a2a.ErrInvalidParams, "the data key %q must hold an object", key)
 			}
-			if value, err = withoutOwnedKeys(inner, pinned); err != nil {
-				return nil, err
+			kept := map[string]any{}
+			if err := copyMembers(kept, inner, pinned, []string{anyKey}); err != nil {
+				return err
 			}
+			into[key] = kept
+		default:
+			into[key] = value
 		}
-		kept[key] = value
 	}
-	return kept, nil
+	return nil
 }

@@ -119,7 +119,8 @@ func (r *run) milestone(value any) error {
 	}
 	milestone := adapter.Milestone{Name: name}
 	if payload := members["payload"]; payload != nil {
-		if milestone.Payload = encode(payload); wire.CheckJSON(milestone.Payload) != nil {
+		milestone.Payload = encode(payload)
+		if _, err := wire.CheckJSON(milestone.Payload); err != nil {
 			milestone.Payload = nil // gRPC callers could not read it.
 		}
 	}
@@ -129,7 +130,7 @@ func (r *run) milestone(value any) error {
 
 func (r *run) data(value any) error {
 	text := encode(value)
-	if err := wire.CheckJSON(text); err != nil {
+	if _, err := wire.CheckJSON(text); err != nil {
 		return err
 	}
 	return r.addPart(a2a.NewDataPart(text), len(text))

@@ -2,6 +2,7 @@ package mapping
 
 import (
 	"cmp"
+	"context"
 	"encoding/base64"
 	"maps"
 	"mime"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 	refusal "github.com/a2a-sidecar/a2a-sidecar/internal/call"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/meter"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
 
@@ -97,7 +99,12 @@ func mediaTypeOf(part *a2a.Part) string {
 }
 
 // variablesFor returns what expressions know at the start of a turn.
-func (f *file) variablesFor(turn *adapter.Turn) (map[string]any, error) {
+func (f *file) variablesFor(ctx context.Context, turn *adapter.Turn) (map[string]any, error) {
+	for _, value := range turn.Memory {
+		if err := meter.Charge(ctx, meter.DecodeCost(value)); err != nil {
+			return nil, err
+		}
+	}
 	pinned, memory := map[string]any{}, map[string]any{}
 	for field, value := range turn.Pinned {
 		pinned[field] = value
@@ -119,6 +126,9 @@ func (f *file) variablesFor(turn *adapter.Turn) (map[string]any, error) {
 	}
 
 	message, err := wire.Marshal(turn.Message)
+	if err == nil {
+		err = meter.Charge(ctx, 2*meter.DecodeCost(message)) // Data is decoded twice, for $message and $data.
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -111,7 +111,7 @@ func (a *Adapter) Run(ctx context.Context, turn *adapter.Turn, emit func(adapter
 	if turn.Resumes && a.resume != nil {
 		calls = a.resume
 	}
-	r, err := a.newRun(turn, emit)
+	r, err := a.newRun(ctx, turn, emit)
 	defer a.idle.Put(r.programs)
 	if err == nil {
 		err = r.openSession(ctx)
@@ -130,7 +130,7 @@ func (a *Adapter) Run(ctx context.Context, turn *adapter.Turn, emit func(adapter
 
 // Abandon makes the mapping's abandon call, if it has one.
 func (a *Adapter) Abandon(ctx context.Context, turn *adapter.Turn) {
-	if r, err := a.newRun(turn, func(adapter.Event) {}); err == nil {
+	if r, err := a.newRun(ctx, turn, func(adapter.Event) {}); err == nil {
 		r.notify(ctx, a.abandon)
 	}
 }

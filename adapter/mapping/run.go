@@ -37,8 +37,8 @@ type run struct {
 	changed chan struct{}
 }
 
-func (a *Adapter) newRun(turn *adapter.Turn, emit func(adapter.Event)) (*run, error) {
-	variables, err := a.variablesFor(turn)
+func (a *Adapter) newRun(ctx context.Context, turn *adapter.Turn, emit func(adapter.Event)) (*run, error) {
+	variables, err := a.variablesFor(ctx, turn)
 	compiled, _ := a.idle.Get().(programs)
 	return &run{Adapter: a, turn: turn, emit: emit, variables: variables, programs: compiled, changed: make(chan struct{}, 1)}, err
 }

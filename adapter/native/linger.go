@@ -13,7 +13,7 @@ import (
 func (c *Client) FetchOrLinger(ctx context.Context, request Request) ([]byte, error) {
 	detached, hangUp := context.WithCancel(context.WithoutCancel(ctx))
 	attempt := &attempt{turn: ctx, hangUp: hangUp}
-	send, requestID := c.prepare(detached, request, attempt), request.Header.Get(requestIDHeader)
+	send, requestID := c.prepare(detached, request, attempt), request.Header.Get(requestIDHeader) //nolint:bodyclose // Nothing is sent yet.
 	replies := make(chan reply, 1)
 	go func() {
 		response, err := send() //nolint:bodyclose // Whoever receives it does.

@@ -12,6 +12,7 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/tap"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/wait"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/wire"
 )
 
@@ -132,9 +133,7 @@ func (c *connection) deliver(ctx context.Context, t *tracker, message a2a.Messag
 // follow polls an agent that does not stream, and finds the task again after a broken stream.
 func (c *connection) follow(ctx context.Context, t *tracker) error {
 	for pause, reached := firstPoll, time.Now(); !t.settled(); pause = min(2*pause, slowestPoll) {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !wait.For(ctx, pause) {
 			return ctx.Err()
 		}
 		err := t.read(ctx, only(c.client.GetTask(ctx, &a2a.GetTaskRequest{ID: t.id})))

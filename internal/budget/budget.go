@@ -25,7 +25,8 @@ const (
 	headroom = 16 << 20
 	// SmallRequestBytes is the size of a request that may use a quarter of it.
 	SmallRequestBytes = 32 << 10
-	// SmallShareBytes is the size of a step in a share's growth that may use half of it, and of a whole share that may use all.
+	// SmallShareBytes is the size of a step in a share's growth that may use half of it, and of a whole share that may
+	// use five eighths. A read of that size may use all.
 	SmallShareBytes = 128 << 10
 	// tinyRequestBytes is the size of a request that may use all of it.
 	tinyRequestBytes = 2 << 10
@@ -65,7 +66,7 @@ func (b *Budget) Open(principal string) *Share {
 func (b *Budget) fits(s *Share, bytes int) bool {
 	limit := b.limit
 	if s.size+bytes <= SmallShareBytes {
-		limit += headroom
+		limit += headroom * 5 / 8
 	} else if bytes <= SmallShareBytes || b.staysLight(s.principal, bytes) {
 		limit += headroom / 2
 	}

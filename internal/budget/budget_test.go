@@ -63,6 +63,17 @@ func TestSmallerNeedsPassWhereLargerOnesHaveFilledTheBudget(t *testing.T) {
 	expect(t, "a tiny request", b.Open("").GrowOrRefuse(tinyRequestBytes), nil)
 }
 
+func TestSmallTurnsLeaveRoomForAPoll(t *testing.T) {
+	b := newBudget()
+	for b.Open("").TryGrow(1 << 10) {
+	}
+	poll := b.Open("")
+	expect(t, "its request", poll.GrowOrRefuse(tinyRequestBytes), nil)
+	if !poll.trySmallRead(SmallShareBytes - tinyRequestBytes) {
+		t.Error("its read must wait")
+	}
+}
+
 func TestARequestLargerThanTheBudgetPassesAlone(t *testing.T) {
 	b := newBudget()
 	expect(t, "the first", b.Open("a").GrowOrRefuse(10*limit), nil)

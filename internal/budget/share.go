@@ -51,12 +51,23 @@ func (s *Share) GrowOrRefuse(bytes int) error {
 
 // GrowOrTimeOut adds room for a read. It waits for a while, and then gives [ErrNoRoom].
 func (s *Share) GrowOrTimeOut(ctx context.Context, bytes int) error {
-	if s.TryGrow(bytes) {
+	if s.TryGrow(bytes) || s.trySmallRead(bytes) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, readLimit, ErrNoRoom)
 	defer cancel()
 	return s.budget.wait(ctx, s, bytes, false)
+}
+
+func (s *Share) trySmallRead(bytes int) bool {
+	b := s.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	fits := s.size+bytes <= SmallShareBytes && b.pool.fits(s.principal, bytes, b.limit+headroom)
+	if fits {
+		b.resize(s, bytes)
+	}
+	return fits
 }
 
 // Grow adds room for accepted work. It fails only when the context ends.

@@ -9,6 +9,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/budget"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/wait"
 )
 
 // Event is one event of a task. All of its readers share it, and its encodings.
@@ -46,9 +47,7 @@ func (e *Event) Encoded(ctx context.Context, share *budget.Share, form string, e
 			defer e.release(found)
 			return write(found.data)
 		}
-		select {
-		case <-time.After(10 * time.Millisecond):
-		case <-ctx.Done():
+		if !wait.For(ctx, 10*time.Millisecond) {
 			return ctx.Err()
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 	"github.com/a2a-sidecar/a2a-sidecar/adapter/remote"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/meter"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/wait"
 )
 
 // outcomes are how calls end, as the metric and the log spell them.
@@ -138,9 +139,7 @@ func (d *Delegate) deliver(ctx context.Context, thread remote.Thread, message *a
 		if failure == nil || failure.Kind != adapter.Unreachable || !failure.NotSent || pause > lastRedialPause {
 			return outcome, err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !wait.For(ctx, pause) {
 			return outcome, err
 		}
 	}

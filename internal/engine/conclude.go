@@ -28,7 +28,7 @@ func (r *runner) conclude(t *turn, answer adapter.Answer, cause error) {
 			err = r.storeOutcome(t, adapter.Answer{}, cause)
 		}
 		if err != nil && time.Since(began) >= min(stuckLimit, r.Timeout) {
-			for _, waiting := range r.scheduler.tasksOf(t.conversation) {
+			for _, waiting := range r.scheduler.heldUpBy(t.place) {
 				waiting.fanout.interrupt(errStoreStuck)
 			}
 		}

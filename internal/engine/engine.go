@@ -77,7 +77,7 @@ func (e *Engine) Draining() bool { return e.scheduler.isDraining() }
 func (e *Engine) AwaitIdle(ctx context.Context) error { return e.scheduler.awaitIdle(ctx) }
 
 // Busy reports whether a task of the conversation has a turn here.
-func (e *Engine) Busy(c conversation.Conversation) bool { return len(e.scheduler.tasksOf(c)) > 0 }
+func (e *Engine) Busy(c conversation.Conversation) bool { return e.scheduler.hasTurns(c) }
 
 // Running reports whether a principal's task has a turn here. It does not need the store.
 func (e *Engine) Running(principal string, id a2a.TaskID) bool {

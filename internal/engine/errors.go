@@ -20,7 +20,7 @@ var ErrClosed = call.Errorf(call.ErrUnavailable, "this replica is shutting down;
 // The other errors that a caller may retry.
 var (
 	errStoreAway      = call.Errorf(call.ErrUnavailable, "the task store is unavailable; try again shortly")
-	errStoreStuck     = call.Errorf(call.ErrUnavailable, "the task store is unavailable, and the task waits for it; get the task later, or send the same message again")
+	errStoreStuck     = call.Errorf(call.ErrUnavailable, "the task store is unavailable, and the task waits for it; try again shortly")
 	errConflict       = call.Errorf(call.ErrUnavailable, "another replica changed the task; try again")
 	errAgentAway      = call.Errorf(call.ErrUnavailable, "the agent is down or busy, and never got the message; send it again shortly")
 	errFollowUpUnsent = call.Errorf(call.ErrUnavailable, "the answer did not reach the agent, and the task still waits for it; send it again shortly")

@@ -36,13 +36,19 @@ type arrival struct {
 	sender  *reader
 }
 
+func (in *intake) receiptOf(s *call.Submission) string {
+	if in.RetryWindow == 0 {
+		return ""
+	}
+	return s.Key
+}
+
 // accept fills in the sender's reader, from the task that has the message.
 func (in *intake) accept(ctx context.Context, caller call.Caller, s *call.Submission, sender *reader) error {
-	m := arrival{Submission: s, caller: caller, sender: sender}
-	if s.Key == "" || in.RetryWindow == 0 {
+	m := arrival{Submission: s, caller: caller, sender: sender, receipt: in.receiptOf(s)}
+	if m.receipt == "" {
 		return in.acceptNew(ctx, m)
 	}
-	m.receipt = s.Key
 	unlock, err := in.messages.Lock(ctx, m.receipt)
 	if err != nil {
 		return err
@@ -75,6 +81,9 @@ func (in *intake) joinEarlier(ctx context.Context, m arrival) (isRetry bool, err
 
 	err = in.tasks.with(ctx, id, reading(m.caller, m.sender.share), func(active *activeTask) (err error) {
 		cutoff := time.Now().Add(-in.RetryWindow)
+		if active.task.Running() { // Only its runner may change it, so it keeps every receipt meanwhile.
+			cutoff = time.Time{}
+		}
 		isRetry = active.task.Took(m.receipt, cutoff)
 		switch {
 		case !isRetry: // The old task lets go of the key, which the new one needs.

@@ -12,6 +12,7 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/budget"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/wait"
 )
 
 const roundInterval = time.Second
@@ -39,7 +40,7 @@ func startJanitor(options *Options, tasks *registry, runner *runner) *janitor {
 	j.owed.Store(&map[a2a.TaskID]owedTask{})
 	j.round(ctx)
 	j.running.Go(func() {
-		for sleep(ctx, roundInterval) {
+		for wait.For(ctx, roundInterval) {
 			j.round(ctx)
 		}
 	})

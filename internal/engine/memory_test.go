@@ -137,3 +137,13 @@ func TestMemoryLevelsOff(t *testing.T) {
 		}
 	}, func(o *engine.Options) { o.Retention, o.PausedRetention, o.RetryWindow = aRound, aRound, aRound })
 }
+
+func TestAFollowUpHoldsOnlyItsTasksSize(t *testing.T) {
+	withPuppet(t, func(t *testing.T, r *rig, agent *puppet) {
+		r.Start(answerTo(r.pause(agent, "chat"), "yes"))
+		agent.only()
+		if held := r.bytesInFlight(); held > 4<<10 {
+			t.Errorf("the turn holds %d bytes", held)
+		}
+	})
+}

@@ -126,3 +126,17 @@ func TestATurnBetweenOffersLeavesItsPlaceToOthers(t *testing.T) {
 		}
 	}, func(o *engine.Options) { o.AgentConcurrency = 1 })
 }
+
+func TestAStreamWaitsOutABusyAgent(t *testing.T) {
+	withPuppet(t, func(t *testing.T, r *rig, agent *puppet) {
+		agent.refuse(agentBusy)
+		sender := follow(r.Submit(message("hi"), call.Stream))
+		pass(time.Second)
+		agent.refuse(nil)
+		pass(agentBusy.RetryAfter)
+		agent.only().finish(completed)
+		if got := sender.now(); got.state != completed {
+			t.Errorf("the stream ends as %s, with the error %v", got.state, got.err)
+		}
+	})
+}

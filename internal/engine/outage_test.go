@@ -2,13 +2,18 @@ package engine_test
 
 import (
 	"context"
+	"errors"
+	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/engine"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/engine/enginetest"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
 )
 
@@ -109,4 +114,42 @@ func TestABrokenCancelBetweenOffersDoesNotLetAMessageRunTwice(t *testing.T) {
 			t.Error("the message has run, and its retry made a second task")
 		}
 	})
+}
+
+func TestNobodyWaitsForTheMemoryOfOutcomesThatAreStuck(t *testing.T) {
+	var agent enginetest.Agent = func(_ context.Context, _ *adapter.Turn, emit func(adapter.Event)) (adapter.Answer, error) {
+		time.Sleep(time.Second)
+		emit(adapter.Delta(strings.Repeat("x", smallBudget/4)))
+		return adapter.Answer{}, nil
+	}
+	withAgent(t, agent, func(t *testing.T, r *rig) {
+		var senders []*viewer
+		for range 8 {
+			senders = append(senders, follow(r.Submit(message("hi"), call.Outcome)))
+		}
+		synctest.Wait()
+		r.store.setReadOnly(true)
+		pass(timeout)
+		for _, sender := range senders {
+			expectError(t, sender.now().err, call.ErrUnavailable)
+		}
+		r.store.setReadOnly(false)
+		pass(aRound)
+	}, withSmallBudget)
+}
+
+func TestASenderWithoutAReceiptIsNotToldToRetryATurnThatHasRun(t *testing.T) {
+	withPuppet(t, func(t *testing.T, r *rig, agent *puppet) {
+		sender := follow(r.Submit(message("pay"), call.Outcome))
+		j := agent.only()
+		r.store.setReadOnly(true)
+		j.finish(completed)
+		pass(timeout)
+		if err := sender.now().err; !errors.Is(err, a2a.ErrInternalError) || !strings.Contains(err.Error(), string(j.Message.TaskID)) {
+			t.Errorf("the sender got %v", err)
+		}
+		r.store.setReadOnly(false)
+		pass(aRound)
+		r.expect(j.Message.TaskID, completed, noVerdict)
+	}, func(o *engine.Options) { o.RetryWindow = 0 })
 }

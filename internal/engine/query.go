@@ -21,7 +21,8 @@ const (
 	defaultPageSize = 50
 	maxPageSize     = 100
 	// usualPageBytes is reserved, if it is free, before a page's size is known.
-	usualPageBytes = 1 << 20
+	usualPageBytes  = 1 << 20
+	maxPageOverhead = 8 << 20
 )
 
 // Get implements [call.Service].
@@ -57,6 +58,10 @@ func (e *Engine) List(ctx context.Context, caller call.Caller, request *a2a.List
 		return reply, err
 	}
 
+	if err := caller.Share.GrowOrTimeOut(ctx, limitOverhead(&page)); err != nil {
+		return reply, err
+	}
+
 	list := &a2a.ListTasksResponse{Tasks: []*a2a.Task{}, TotalSize: page.Total, PageSize: query.Limit}
 	for _, stored := range page.Tasks {
 		listed, err := task.Decode(stored.Body, stored.Principal)
@@ -73,6 +78,18 @@ func (e *Engine) List(ctx context.Context, caller call.Caller, request *a2a.List
 	}
 	reply.Value = list
 	return reply, nil
+}
+
+// limitOverhead shortens a page that would be too large when decoded, and returns the overhead of the rest.
+func limitOverhead(page *store.Page) (overhead int) {
+	for i, stored := range page.Tasks {
+		if overhead > maxPageOverhead {
+			page.Tasks, page.More = page.Tasks[:i], true
+			break
+		}
+		overhead += task.StoredOverhead(stored.Body)
+	}
+	return overhead
 }
 
 // readPage reads a page's tasks once there is room for them.

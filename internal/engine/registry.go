@@ -103,7 +103,11 @@ func (r *registry) with(ctx context.Context, id a2a.TaskID, by access, use func(
 	}
 	active := r.acquire(id)
 	defer r.release(active)
-	for reserved, wanted := 0, usualTaskBytes; ; {
+	wanted := usualTaskBytes
+	if by.startsTurn {
+		wanted = 0 // A turn keeps what it claims, so it first finds out the size.
+	}
+	for reserved := 0; ; {
 		if err := by.reserve(ctx, wanted-reserved); err != nil {
 			return err
 		}

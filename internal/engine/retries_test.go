@@ -113,3 +113,31 @@ func TestOnePrincipalCannotReachAnothersTask(t *testing.T) {
 		}
 	})
 }
+
+func TestALateRetryDoesNotUndoACancel(t *testing.T) {
+	withPuppet(t, func(t *testing.T, r *rig, agent *puppet) {
+		r.Start(messageIn("chat", "first"))
+		queued := messageIn("chat", "pay")
+		id := r.Start(queued).ID
+		r.Cancel(id)
+		again := r.Start(queued)
+		agent.only().finish(completed)
+		if again.ID != id || agent.jobFor(queued) != nil {
+			t.Error("the canceled message got a new turn")
+		}
+	})
+}
+
+func TestARunningTaskKeepsItsOldReceipts(t *testing.T) {
+	withPuppet(t, func(t *testing.T, r *rig, agent *puppet) {
+		first := message("hi")
+		id := r.Start(first).ID
+		agent.only().finish(asking)
+		pass(r.options.RetryWindow - time.Second)
+		r.Start(answerTo(id, "yes"))
+		pass(aRound)
+		if r.Start(first).ID != id {
+			t.Error("the message was taken for new, which changes a task that another replica may be running")
+		}
+	})
+}

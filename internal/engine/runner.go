@@ -15,6 +15,7 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/meter"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/wait"
 )
 
 const (
@@ -64,6 +65,9 @@ func (r *runner) start(request context.Context, t *turn) {
 		defer t.share.Release()
 		defer r.scheduler.leave(t.place)
 		answer, err := r.perform(t)
+		if err == nil {
+			t.reserveOutcome(r.allowed)
+		}
 		t.clock.stop()
 		r.conclude(t, answer, err)
 		t.cancel(nil)
@@ -83,11 +87,11 @@ func (r *runner) perform(t *turn) (adapter.Answer, error) {
 		}
 		answer, err := r.offer(t)
 		retryAfter, isAway := awayFor(err)
-		wait := max(pause, retryAfter)
-		if !isAway || time.Since(began)+wait > r.patience(t, err) {
+		delay := max(pause, retryAfter)
+		if !isAway || time.Since(began)+delay > r.patience(t, err) {
 			return answer, err
 		}
-		if !r.rest(t, wait) {
+		if !r.rest(t, delay) {
 			return answer, errors.Join(context.Cause(t.ctx), err)
 		}
 	}
@@ -95,7 +99,7 @@ func (r *runner) perform(t *turn) (adapter.Answer, error) {
 
 // rest waits for the next offer, and reports false if the turn ends first. It stores that
 // the agent does not have the turn, so that a crash meanwhile fails no paused task.
-func (r *runner) rest(t *turn, wait time.Duration) bool {
+func (r *runner) rest(t *turn, delay time.Duration) bool {
 	r.scheduler.rest(t.place)
 	t.active.mu.Lock()
 	if t.active.turn == t {
@@ -105,7 +109,7 @@ func (r *runner) rest(t *turn, wait time.Duration) bool {
 	}
 	t.active.unlock()
 
-	if !sleep(t.ctx, wait) {
+	if !wait.For(t.ctx, delay) {
 		return false
 	}
 	r.scheduler.wake(t.place)
@@ -134,8 +138,8 @@ func (r *runner) awaitPlace(t *turn) error {
 
 func (r *runner) restartClock(t *turn) { t.clock.start(r.Timeout, func() { t.cancel(errTimedOut) }) }
 
-// patience is how long a turn is offered again. A sender who has gone cannot be told to
-// retry, so its turn waits for a busy agent as long as for anything else.
+// patience is how long a turn is offered again. A sender who has been shown the task cannot
+// be told to retry, so its turn waits for a busy agent as long as for anything else.
 func (r *runner) patience(t *turn, refusal error) time.Duration {
 	if native, _ := errors.AsType[*adapter.Error](refusal); native.Kind == adapter.Busy && !t.senderWaits {
 		return r.Timeout
@@ -224,11 +228,11 @@ func lingerOf(cause error) func(context.Context) {
 
 // linger keeps an abandoned turn's place until the agent is done with it.
 func (r *runner) linger(cause error) {
-	if wait := lingerOf(cause); wait != nil {
+	if linger := lingerOf(cause); linger != nil {
 		ctx, cancel := context.WithTimeout(r.allowed, max(r.Timeout, leastLinger))
 		defer cancel()
 		defer logPanic(r.Log)
-		wait(ctx)
+		linger(ctx)
 	}
 }
 
@@ -253,18 +257,8 @@ func (r *runner) close() { r.notices.close() }
 func retryWhileStoreAway(ctx context.Context, attempt func() error) error {
 	for {
 		err := attempt()
-		if !errors.Is(err, errStoreAway) || !sleep(ctx, storeRetryInterval) {
+		if !errors.Is(err, errStoreAway) || !wait.For(ctx, storeRetryInterval) {
 			return err
 		}
-	}
-}
-
-// sleep returns false if the context ends first.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

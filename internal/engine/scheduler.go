@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/conversation"
@@ -39,6 +40,8 @@ type place struct {
 	// first closes when the turn heads its lane, and admitted when it may go to the agent.
 	first, admitted chan struct{}
 	stage           stage
+	// awaitingMemory counts the turn's waits for memory, during which it has no time limit.
+	awaitingMemory atomic.Int32
 }
 
 type stage int
@@ -192,13 +195,22 @@ func (s *scheduler) advance(c conversation.Conversation) {
 	s.Metrics.QueuedTurns.Set(float64(s.total - s.agent.running))
 }
 
-// tasksOf returns the tasks that have a turn in the conversation.
-func (s *scheduler) tasksOf(c conversation.Conversation) (tasks []*activeTask) {
+func (s *scheduler) hasTurns(c conversation.Conversation) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if l := s.lanes[c]; l != nil {
-		for _, p := range l.places {
-			tasks = append(tasks, p.task)
+	return s.lanes[c] != nil && len(s.lanes[c].places) > 0
+}
+
+// heldUpBy returns the tasks that cannot go on while a turn's outcome is not stored: those
+// of its conversation, and of any other that waits for memory.
+func (s *scheduler) heldUpBy(stuck *place) (tasks []*activeTask) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for c, l := range s.lanes {
+		if c == stuck.conversation || len(l.places) > 0 && l.places[0].awaitingMemory.Load() > 0 {
+			for _, p := range l.places {
+				tasks = append(tasks, p.task)
+			}
 		}
 	}
 	return tasks

@@ -32,11 +32,12 @@ func storeContext() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.Background(), storeTimeout)
 }
 
-// read leaves the task empty if it is larger than maxBytes.
+// read leaves the task empty if it is larger than maxBytes. Its size includes its overhead.
 func (s *storage) read(id a2a.TaskID, maxBytes int) (store.Task, task.Task, error) {
 	ctx, cancel := storeContext()
 	defer cancel()
 	stored, err := s.Store.Task(ctx, id, maxBytes)
+	stored.Size += task.StoredOverhead(stored.Body)
 	if err != nil || stored.Size > maxBytes {
 		return stored, task.Task{}, s.storeFailure(err)
 	}

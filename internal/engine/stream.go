@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -48,7 +49,7 @@ func (e *Engine) Submit(ctx context.Context, caller call.Caller, s *call.Submiss
 		case s.Reply == call.Stream:
 			err = sender.stream(ctx, yield, func(*outcome) bool { return true })
 		default:
-			err = sender.awaitOutcome(ctx, yield)
+			err = sender.awaitOutcome(ctx, yield, e.intake.receiptOf(s) != "")
 		}
 		if err != nil {
 			yield(nil, err)
@@ -89,7 +90,8 @@ func (r *reader) stream(ctx context.Context, yield func(*call.Event, error) bool
 	})
 }
 
-func (r *reader) awaitOutcome(ctx context.Context, yield func(*call.Event, error) bool) error {
+// awaitOutcome gives a retryable error for a turn that goes on only if a retry would be recognized.
+func (r *reader) awaitOutcome(ctx context.Context, yield func(*call.Event, error) bool, hasReceipt bool) error {
 	deliver := func(end *outcome) {
 		if end.refusal != nil {
 			yield(nil, end.refusal)
@@ -102,8 +104,12 @@ func (r *reader) awaitOutcome(ctx context.Context, yield func(*call.Event, error
 		return nil
 	}
 	r.dropSnapshot()
-	return r.cursor.follow(ctx, func(queued *queuedEvent) bool {
+	err := r.cursor.follow(ctx, func(queued *queuedEvent) bool {
 		deliver(queued.outcome)
 		return false
 	})
+	if errors.Is(err, call.ErrUnavailable) && !hasReceipt {
+		return call.Errorf(a2a.ErrInternalError, "the message was accepted as task %s, whose outcome is not stored yet; get that task later, since sending the message again would run it again", r.cursor.task.id)
+	}
+	return err
 }

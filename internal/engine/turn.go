@@ -15,9 +15,13 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
 )
 
-// answerWeight is the memory that each byte from the agent takes on its way: as the reply,
-// as the answer's text, in the stored task and encoded for the caller.
-const answerWeight = 4
+const (
+	// answerWeight is the memory that each byte from the agent takes on its way: as the reply,
+	// as the answer's text, in the stored task and encoded for the caller.
+	answerWeight = 4
+	// draftWeight is the part of that which streamed text takes before its turn ends.
+	draftWeight = 2
+)
 
 // turn is one message's way through the agent. It belongs to its task, not to a connection.
 type turn struct {
@@ -64,7 +68,7 @@ func newTurn(active *activeTask, caller call.Caller, s *call.Submission) *turn {
 			ID: uuid.NewString(), Session: c.Session, Target: before.Target, Message: &message,
 			Resumes: before.Paused(), Pinned: caller.Pinned, Header: caller.Header,
 		},
-		active: active, conversation: c, share: caller.Share, senderWaits: s.Reply != call.Acceptance,
+		active: active, conversation: c, share: caller.Share, senderWaits: s.Reply == call.Outcome,
 		translator: task.Translator{NativeDetails: active.registry.NativeDetails},
 		times:      turnTimes{arrived: time.Now()}, remembered: c.Memory(before.Memory),
 	}
@@ -83,9 +87,19 @@ func (t *turn) reserve(ctx context.Context, bytes int) error {
 	if t.share.TryGrow(bytes) {
 		return nil
 	}
+	t.place.awaitingMemory.Add(1)
+	defer t.place.awaitingMemory.Add(-1)
 	t.clock.pause()
 	defer t.clock.resume()
 	return t.share.Grow(ctx, bytes)
+}
+
+// reserveOutcome waits for the memory that storing and sending the streamed text will take.
+func (t *turn) reserveOutcome(ctx context.Context) {
+	t.active.mu.Lock()
+	bytes := t.active.task.DraftBytes() * (answerWeight - draftWeight)
+	t.active.unlock()
+	_ = t.reserve(ctx, bytes) // A shutdown stores the answer all the same.
 }
 
 // meter is called before the adapter buffers so many more bytes of a reply, and after it has let go of some.
@@ -143,7 +157,7 @@ func (t *turn) publish(event adapter.Event, charge int) bool {
 		}
 		growth := max(length-t.chargedDraft, 0)
 		t.chargedDraft += growth
-		size, refund = len(entry.Text), charge-growth*answerWeight
+		size, refund = len(entry.Text), charge-growth*draftWeight
 	}
 	return t.active.progress(entry, size, refund) == nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/engine"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/telemetry"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/wait"
 )
 
 const (
@@ -188,7 +189,7 @@ func (n *Notifier) resumeOwed() {
 			return !isOwed && n.deliveries[id] == nil
 		})
 		n.mu.Unlock()
-		if !sleep(n.ctx, resumeInterval) {
+		if !wait.For(n.ctx, resumeInterval) {
 			return
 		}
 	}
@@ -207,13 +208,4 @@ func receiverOf(principal string, webhook task.Webhook) receiver {
 		return receiver{principal: principal}
 	}
 	return receiver{principal, strings.ToLower(target.Host)}
-}
-
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/edge/dialect"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/engine"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/engine/enginetest"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/node"
@@ -45,7 +46,7 @@ func withSidecar(t *testing.T, test func(*testing.T, *sidecar)) {
 
 func (s *sidecar) start() {
 	allowed, _ := allow.Parse([]string{"*.example"})
-	sender := NewSender(allowed)
+	sender := NewSender(allowed, dialect.Notification)
 	sender.client.Transport = s.receivers
 	e := engine.New(s.options)
 	n := Start(Options{Telemetry: s.options.Telemetry, Feed: e.Feed(), Sender: sender, Budget: s.options.Budget})

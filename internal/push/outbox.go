@@ -10,6 +10,7 @@ import (
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/engine"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/wait"
 )
 
 const (
@@ -132,7 +133,7 @@ func (n *Notifier) deliver(ctx context.Context, d *delivery, webhook task.Webhoo
 			return 0
 		}
 		answer, _ := errors.AsType[refusal](err)
-		if !sleep(ctx, min(max(pause, answer.retryAfter), longestPause)) {
+		if !wait.For(ctx, min(max(pause, answer.retryAfter), longestPause)) {
 			return 0
 		}
 	}

@@ -16,7 +16,6 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
-	"github.com/a2a-sidecar/a2a-sidecar/internal/edge/dialect"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/push/allow"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
 )
@@ -29,19 +28,23 @@ const (
 // Each version's SDKs read the token from their own header.
 var tokenHeaders = []string{"A2A-Notification-Token", "X-A2A-Notification-Token"}
 
+// Encoder spells a task in the dialect that its webhook was registered in.
+type Encoder func(dialect string, view *a2a.Task) (contentType string, body []byte, err error)
+
 // Sender posts tasks to the webhooks that the operator allows.
 type Sender struct {
 	allowed allow.List
+	encode  Encoder
 	client  *http.Client
 }
 
 // NewSender returns a sender that reaches only the allowed hosts.
-func NewSender(allowed allow.List) *Sender {
-	return newSender(allow.Dialer{Allowed: allowed, Resolve: net.DefaultResolver.LookupNetIP, Dial: (&net.Dialer{Timeout: 5 * time.Second}).DialContext})
+func NewSender(allowed allow.List, encode Encoder) *Sender {
+	return newSender(allow.Dialer{Allowed: allowed, Resolve: net.DefaultResolver.LookupNetIP, Dial: (&net.Dialer{Timeout: 5 * time.Second}).DialContext}, encode)
 }
 
-func newSender(dialer allow.Dialer) *Sender {
-	s := &Sender{allowed: dialer.Allowed}
+func newSender(dialer allow.Dialer, encode Encoder) *Sender {
+	s := &Sender{allowed: dialer.Allowed, encode: encode}
 	s.client = &http.Client{
 		Timeout:       15 * time.Second,
 		CheckRedirect: s.checkRedirect,
@@ -87,12 +90,7 @@ func isFinal(err error) bool {
 
 // post makes one attempt. It sends the whole task, so that one notification is enough to know its state.
 func (s *Sender) post(ctx context.Context, hook task.Webhook, view *a2a.Task) error {
-	var spelling dialect.Dialect = dialect.Current{}
-	contentType := "application/a2a+json"
-	if hook.Dialect != string(a2a.Version) {
-		spelling, contentType = dialect.Legacy{}, "application/json"
-	}
-	body, err := spelling.Encode(a2a.StreamResponse{Event: view})
+	contentType, body, err := s.encode(hook.Dialect, view)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2a-sidecar/a2a-sidecar/internal/edge/dialect"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/push/allow"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
 )
@@ -64,7 +65,7 @@ func newFakeNetwork(t *testing.T, hosts string) *fakeNetwork {
 			n.dialed = append(n.dialed, address)
 			return new(net.Dialer).DialContext(ctx, network, receiver.Listener.Addr().String())
 		},
-	})
+	}, dialect.Notification)
 	return n
 }
 

@@ -56,7 +56,7 @@ func withMessage(history []*a2a.Message, message *a2a.Message) []*a2a.Message {
 	}
 	kept, size := 0, 0
 	for _, older := range slices.Backward(history) {
-		size += bytesOf(older)
+		size += bytesOf(older) + Overhead(older)
 		if kept == maxHistory || kept >= 2 && size > maxHistoryBytes {
 			return slices.Clone(history[len(history)-kept:])
 		}

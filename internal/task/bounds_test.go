@@ -14,7 +14,7 @@ import (
 func TestHistoryKeepsTheNewestMessagesThatFit(t *testing.T) {
 	for _, c := range []struct{ messages, bytes, kept int }{
 		{maxHistory + 10, 1, maxHistory},
-		{10, maxHistoryBytes/4 - 100, 4},
+		{10, maxHistoryBytes/4 - 1000, 4},
 		{3, maxHistoryBytes + 1, 2},
 	} {
 		var history []*a2a.Message

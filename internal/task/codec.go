@@ -10,7 +10,11 @@ import (
 )
 
 // Encode returns the task as it is stored: the log, compacted to its sum.
-func (t *Task) Encode() ([]byte, error) { return wire.Marshal(t) }
+func (t *Task) Encode() ([]byte, error) {
+	stored := *t
+	stored.Overhead = t.unusualOverhead()
+	return wire.Marshal(&stored)
+}
 
 // Decode reads what [Task.Encode] wrote, in this release or an earlier one.
 func Decode(body []byte, principal string) (Task, error) {

@@ -172,7 +172,7 @@ func (e Ended) apply(t *Task) a2a.Event {
 		t.Public.Artifacts = nil
 	}
 	t.move(e.At, e.State, reason)
-	t.endTurn(e.At, !e.NeverRan)
+	t.endTurn(e.At, !e.NeverRan || e.State == a2a.TaskStateCanceled) // A late retry must not undo a cancel.
 	t.Memory, t.Direct = nil, e.Direct
 	return StatusEvent(&t.Public)
 }

@@ -40,8 +40,8 @@ func (t *Task) move(at time.Time, state a2a.TaskState, message *a2a.Message) {
 	t.owe(!t.Running())
 }
 
-func (t *Task) endTurn(at time.Time, mayHaveRun bool) {
-	t.closeReceipt(at.UTC(), mayHaveRun)
+func (t *Task) endTurn(at time.Time, keepsReceipt bool) {
+	t.closeReceipt(at.UTC(), keepsReceipt)
 	t.Turn, t.TurnedAway, t.Pause = "", false, nil
 	t.draft, t.step = nil, ""
 }

@@ -17,6 +17,8 @@ import (
 // maps with earlier and later ones, so none of them is ever changed in place.
 // Its JSON is part of the store's format.
 type Task struct {
+	// Overhead is set only by [Task.Encode]. It must stay the first field, for [StoredOverhead].
+	Overhead int `json:"overhead,omitzero"`
 	// Public is what callers see, less the progress of a running turn.
 	Public    a2a.Task       `json:"task"`
 	Principal string         `json:"-"`
@@ -116,16 +118,16 @@ func (t Task) WithoutOldReceipts(cutoff time.Time) Task {
 	return t
 }
 
-// closeReceipt starts the window of the turn's message. A message that never reached the
-// agent loses its receipt instead, so that it can be sent again.
-func (t *Task) closeReceipt(at time.Time, mayHaveRun bool) {
+// closeReceipt starts the window of the turn's message. A message that may be sent
+// again loses its receipt instead.
+func (t *Task) closeReceipt(at time.Time, keep bool) {
 	last := len(t.Receipts) - 1
 	if last < 0 || !t.Receipts[last].Ended.IsZero() {
 		return
 	}
 	key := t.Receipts[last].Key
 	t.Receipts = slices.Clip(t.Receipts[:last])
-	if mayHaveRun {
+	if keep {
 		t.Receipts = append(t.Receipts, Receipt{Key: key, Ended: at})
 	}
 }

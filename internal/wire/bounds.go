@@ -33,9 +33,9 @@ func Valid(data []byte) bool {
 }
 
 // CheckJSON refuses, before it is decoded, JSON text that would cost too much or could
-// not be shown on every binding. It leaves syntax to the decoder.
-func CheckJSON(data []byte) error {
-	depth, values := 0, 0
+// not be shown on every binding. It counts the values, and leaves syntax to the decoder.
+func CheckJSON(data []byte) (values int, err error) {
+	depth := 0
 	for i := 0; i < len(data); i++ {
 		switch c := data[i]; {
 		case c == '"':
@@ -53,23 +53,22 @@ func CheckJSON(data []byte) error {
 		case '0' <= c && c <= '9':
 			length := len(data[i:]) - len(bytes.TrimLeft(data[i:], "0123456789.eE+-"))
 			if _, err := strconv.ParseFloat(string(data[i:i+length]), 64); errors.Is(err, strconv.ErrRange) {
-				return errHugeNumber
+				return values, errHugeNumber
 			}
 			i += length - 1
 		}
 		if depth > MaxDepth {
-			return ErrTooDeep
+			return values, ErrTooDeep
 		} else if values > maxValues {
-			return errTooMany
+			return values, errTooMany
 		}
 	}
-	return nil
+	return values, nil
 }
 
 // CheckProto is [CheckJSON] for an encoded protobuf message. There, one level of JSON takes up
 // to three, and each field counts as a value.
-func CheckProto(data []byte, kind protoreflect.MessageDescriptor) error {
-	fields := 0
+func CheckProto(data []byte, kind protoreflect.MessageDescriptor) (fields int, err error) {
 	var walk func([]byte, protoreflect.MessageDescriptor, int) error
 	walk = func(data []byte, kind protoreflect.MessageDescriptor, depth int) error {
 		if depth > 3*MaxDepth {
@@ -87,5 +86,6 @@ func CheckProto(data []byte, kind protoreflect.MessageDescriptor) error {
 		}
 		return nil
 	}
-	return walk(data, kind, 1)
+	err = walk(data, kind, 1)
+	return fields, err
 }

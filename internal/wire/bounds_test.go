@@ -24,7 +24,7 @@ func FuzzCheckJSON(f *testing.F) {
 				deepest = max(deepest, depth)
 			}
 		}
-		if err := CheckJSON([]byte(text)); (err != nil) != (deepest > MaxDepth || json.Unmarshal([]byte(text), new(any)) != nil) {
+		if _, err := CheckJSON([]byte(text)); (err != nil) != (deepest > MaxDepth || json.Unmarshal([]byte(text), new(any)) != nil) {
 			t.Errorf("%s is %d deep, and gives %v", text, deepest, err)
 		}
 	})

@@ -5,9 +5,11 @@ package memory
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/google/uuid"
 
 	"github.com/a2a-sidecar/a2a-sidecar/test/harness"
 )
@@ -111,6 +113,45 @@ func TestManyHeadersCountAgainstTheBudget(t *testing.T) {
 		return c
 	})
 	l.awaitMetric(`a2a_refusals_total{reason="bytes_in_flight"}`, 600)
+	release()
+	l.finish()
+}
+
+func TestRequestsOfManySmallValuesCountAsTheyAreDecoded(t *testing.T) {
+	var keys strings.Builder
+	for n := range 100_000 {
+		fmt.Fprintf(&keys, `"%x":1,`, n)
+	}
+	objects := `{"data":{"k":[` + strings.Repeat(`{"a":1},`, 100_000) + `1]}}`
+	for name, c := range map[string]struct {
+		adapter, parts string
+		callers        int
+	}{
+		"metadata":        {"gateway", `{"text":"","metadata":{` + keys.String() + `"last":1}}`, 50},
+		"parts":           {"gateway", strings.Repeat(`{"text":"","metadata":{"a":1}},`, 998) + `{"text":""}`, 900},
+		"data":            {"gateway", objects, 40},
+		"data in mapping": {"openai", objects, 20},
+	} {
+		t.Run(name, func(t *testing.T) {
+			agent, release := startAgent(t)
+			l := startLoad(t, agent, harness.Env{"A2A_ADAPTER": c.adapter, "A2A_DATA_KEYS": "k"})
+			l.start(c.callers, func() call {
+				const params = `{"message":{"messageId":%q,"role":"ROLE_USER","parts":[{"text":"100 later "},%s]},"configuration":{"historyLength":0}}`
+				return rpc("", "SendMessage", fmt.Sprintf(params, uuid.NewString(), c.parts), 300)
+			})
+			l.awaitMetric(`a2a_refusals_total{reason="bytes_in_flight"}`, c.callers/2)
+			release()
+			l.finish()
+		})
+	}
+}
+
+func TestRetriesInMessageModeShareOneAnswer(t *testing.T) {
+	agent, release := startAgent(t)
+	l := startLoad(t, agent, harness.Env{"A2A_TASK_MODE": "false"})
+	retried := send("", "SendMessage", 8*mib, "later", 0)
+	l.start(60, func() call { return retried })
+	l.awaitMetric("a2a_bytes_in_flight", 60*len(retried.body))
 	release()
 	l.finish()
 }

@@ -165,7 +165,7 @@ func TestGRPCRefusesDeepNesting(t *testing.T) {
 		} {
 			message.ID, message.Role = "m", a2a.MessageRoleUser
 			request := &a2a.SendMessageRequest{Message: message}
-			want := wire.CheckJSON(must(wire.Marshal(message)))
+			_, want := wire.CheckJSON(must(wire.Marshal(message)))
 			for dialect, sent := range map[Dialect]proto.Message{
 				GRPC{}:       must(pbconv.ToProtoSendMessageRequest(request)),
 				LegacyGRPC{}: must(legacyconv.ToProtoSendMessageRequest(request)),

@@ -22,7 +22,7 @@ func FuzzMessages(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, dialect := range dialects {
 			var request a2a.SendMessageRequest
-			if wire.CheckJSON([]byte(text)) != nil || dialect.Decode([]byte(text), &request) != nil || !whole(request.Message) {
+			if _, err := wire.CheckJSON([]byte(text)); err != nil || dialect.Decode([]byte(text), &request) != nil || !whole(request.Message) {
 				continue
 			}
 			var loaded a2a.Task

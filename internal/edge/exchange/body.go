@@ -10,10 +10,15 @@ import (
 	"github.com/a2a-sidecar/a2a-sidecar/internal/budget"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/call"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/httpio"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/task"
 )
 
-// leastDiscarded is how much of a refused body is read, however low the limit for a body is.
-const leastDiscarded = 32 << 20
+const (
+	// leastDiscarded is how much of a refused body is read, however low the limit for a body is.
+	leastDiscarded = 32 << 20
+	// usualValues are covered by the limit on open calls.
+	usualValues = 64
+)
 
 // Read reads a request's message, whose size is -1 if unknown, into the call's memory.
 func (x *Exchange) Read(source io.Reader, size int64) ([]byte, error) {
@@ -22,6 +27,29 @@ func (x *Exchange) Read(source io.Reader, size int64) ([]byte, error) {
 		return nil, x.ReadFailure(err)
 	}
 	return body, nil
+}
+
+// PayForValues takes the result of checking a request's bounds, and claims the most memory that decoding it may take.
+func (x *Exchange) PayForValues(values int, excess error) error {
+	if excess != nil {
+		return call.Errorf(a2a.ErrInvalidRequest, "the request %v", excess)
+	}
+	if values <= usualValues {
+		return nil
+	}
+	share := x.caller.Share
+	before := share.Size()
+	err := share.GrowOrRefuse(values * task.ValueOverhead)
+	x.paidForValues = share.Size() - before
+	return err
+}
+
+// refundValues keeps only what a decoded request turns out to need. Data, for one, stays JSON text.
+func (x *Exchange) refundValues(request *a2a.SendMessageRequest) {
+	if x.paidForValues > 0 {
+		needed := task.Overhead(request.Message) + len(request.Metadata)*task.ValueOverhead
+		x.caller.Share.Shrink(max(x.paidForValues-needed, 0))
+	}
 }
 
 // ReadFailure words an error from reading a request.

@@ -64,6 +64,8 @@ type Exchange struct {
 	framing Framing
 	caller  call.Caller
 	done    func()
+	// paidForValues is the part of the caller's share that is for decoding.
+	paidForValues int
 	// speaksKagent is true if the caller asked for kagent's extension.
 	speaksKagent bool
 }

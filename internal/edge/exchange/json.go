@@ -23,10 +23,7 @@ func (x *Exchange) ReadJSON() ([]byte, error) {
 	if mediaType != "application/json" && !strings.HasSuffix(mediaType, "+json") {
 		return nil, call.Errorf(call.ErrNotJSON, "the Content-Type must be application/json, not %.100q", mediaType)
 	}
-	if err := wire.CheckJSON(body); err != nil {
-		return nil, call.Errorf(a2a.ErrInvalidRequest, "the request %v", err)
-	}
-	return bytes.TrimPrefix(body, []byte("\ufeff")), nil
+	return bytes.TrimPrefix(body, []byte("\ufeff")), x.PayForValues(wire.CheckJSON(body))
 }
 
 // WriteJSON writes a whole response, whose body is in pieces.

@@ -68,6 +68,7 @@ func sendMessage(ctx context.Context, x *Exchange, request *a2a.SendMessageReque
 	if err != nil {
 		return err
 	}
+	x.refundValues(request)
 	shown, err := x.presentation(config.HistoryLength)
 	if err != nil {
 		return err

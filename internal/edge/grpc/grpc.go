@@ -105,10 +105,7 @@ func readMessage(x *exchange.Exchange) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if excess := wire.CheckProto(message, wire.GRPCRequest(x.Request.URL.Path)); excess != nil {
-		return nil, call.Errorf(a2a.ErrInvalidRequest, "the request %v", excess)
-	}
-	return message, nil
+	return message, x.PayForValues(wire.CheckProto(message, wire.GRPCRequest(x.Request.URL.Path)))
 }
 
 func unzip(x *exchange.Exchange, message []byte) ([]byte, error) {

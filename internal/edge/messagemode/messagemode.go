@@ -45,7 +45,7 @@ func (s Service) Submit(ctx context.Context, caller call.Caller, submission *cal
 
 func asMessage(ended *a2a.Task, event *call.Event) (*call.Event, error) {
 	if len(ended.Artifacts) > 0 {
-		return &call.Event{Value: task.AsMessage(ended), Node: event.Node}, nil
+		return &call.Event{Value: task.AsMessage(ended), Node: event.Node, Size: event.Size}, nil
 	}
 	var sentences []string
 	if reason := ended.Status.Message; reason != nil {
@@ -98,6 +98,6 @@ func (a Adapter) Run(ctx context.Context, turn *adapter.Turn, emit func(adapter.
 	if answer.Question != "" {
 		answer.Text = answer.Question
 	}
-	answer.State = a2a.TaskStateCompleted
+	answer.State, answer.Direct = a2a.TaskStateCompleted, true
 	return answer, nil
 }
