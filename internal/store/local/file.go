@@ -14,6 +14,10 @@ import (
 
 const (
 	retryInterval = time.Second
+	// watchInterval is how long a file may be gone from its path unnoticed.
+	watchInterval = time.Second
+	// rescueInterval spaces out the tries to copy a whole file.
+	rescueInterval = 5 * time.Second
 	// startWait keeps a long upgrade or salvage from failing the pod's probes, and starting over for ever.
 	startWait = 10 * time.Second
 )
@@ -64,6 +68,8 @@ type file struct {
 	telemetry telemetry.Telemetry
 	outage    store.Outage
 	state     atomic.Pointer[fileState]
+	// lastCommit is the one that the file had when this process let go of it.
+	lastCommit uint64
 
 	// requests has no buffer, so a write whose caller gives up while it waits never begins.
 	requests chan *request
@@ -95,6 +101,9 @@ func (f *file) run(ctx context.Context, started chan<- error) {
 		o, err := openPath(ctx, f.path, f.telemetry)
 		switch {
 		case err == nil:
+			if !o.salvaged && o.db.Commit() < f.lastCommit {
+				(&losses{Cause: "it was emptied or overwritten while in use", Unknown: true}).report(f.telemetry)
+			}
 			f.outage.Observe(nil)
 			f.state.Store(&fileState{opened: o})
 		case ctx.Err() == nil && (!first || !isMistake(err)):
@@ -116,18 +125,52 @@ func (f *file) run(ctx context.Context, started chan<- error) {
 }
 
 func (f *file) use(ctx context.Context, o *opened) {
-	if err := f.serve(ctx, o); err != nil {
-		f.fail(err)
-		_ = o.close() // It is damaged already.
-		return
+	trouble := f.serve(ctx, o)
+	if trouble != nil {
+		f.fail(trouble)
+	} else {
+		f.state.Store(&fileState{err: errClosed})
 	}
-	f.state.Store(&fileState{err: errClosed})
-	f.closeErr = o.close()
+	f.lastCommit = o.db.Commit()
+	f.rescue(ctx, o)
+	if err := o.close(); trouble == nil {
+		f.closeErr = err
+	}
 }
 
-// serve commits until the context ends, or until it returns the damage that it met.
+// rescue copies a file that has lost its path, since closing it would be the end of it.
+func (f *file) rescue(ctx context.Context, o *opened) {
+	for {
+		path := followLinks(f.path)
+		switch err := o.file.CheckPath(path); {
+		case errors.Is(err, boltfile.ErrReplaced):
+			report := losses{Cause: err.Error(), SetAside: asidePath(path, "replaced"), Unknown: true}
+			if err := o.copyTo(report.SetAside); err != nil {
+				report.Cause, report.SetAside = fmt.Sprintf("%s, and cannot be set aside: %v", report.Cause, err), ""
+			}
+			report.report(f.telemetry)
+			f.lastCommit = 0 // The other file's commits have numbers of their own.
+			return
+		case !errors.Is(err, boltfile.ErrDeleted):
+			return
+		}
+		err := o.copyTo(path)
+		if err == nil {
+			f.outage.Log.Warn("the store's file was deleted while in use, and has been written back")
+			return
+		}
+		f.outage.Log.Error("the store's file was deleted while in use, and cannot be written back yet", "error", err)
+		if !f.refuseFor(ctx, rescueInterval) {
+			return
+		}
+	}
+}
+
+// serve commits until the context ends, or until it returns why the file must be opened again.
 func (f *file) serve(ctx context.Context, o *opened) error {
 	c := committer{db: o.db, requests: f.requests}
+	watch := time.NewTicker(watchInterval)
+	defer watch.Stop()
 	for {
 		select {
 		case first := <-f.requests:
@@ -138,10 +181,23 @@ func (f *file) serve(ctx context.Context, o *opened) error {
 			if damaged == o {
 				return boltfile.ErrDamaged
 			}
+		case <-watch.C:
+			if err := f.checkPath(o); err != nil {
+				return err
+			}
 		case <-ctx.Done():
-			return nil
+			return f.checkPath(o)
 		}
 	}
+}
+
+// checkPath passes a path that merely cannot be examined, which is no reason to give up an open file.
+func (f *file) checkPath(o *opened) error {
+	err := o.file.CheckPath(f.path)
+	if errors.Is(err, boltfile.ErrDeleted) || errors.Is(err, boltfile.ErrReplaced) {
+		return err
+	}
+	return onlyDamage(err)
 }
 
 // refuseFor answers the writes that were already waiting, and reports whether to go on.

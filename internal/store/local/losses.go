@@ -46,13 +46,15 @@ func (l *losses) report(t telemetry.Telemetry) {
 
 // reportLosses reports those that a salvage left in the file. If they cannot be deleted
 // then, the next start only reports them again.
-func reportLosses(o *opened, t telemetry.Telemetry) {
+func reportLosses(o *opened, t telemetry.Telemetry) (reported bool) {
 	_ = o.update(0, func(saved table) error {
 		var l losses
 		if encoded, ok := saved.Get(lossesKey); ok && json.Unmarshal(encoded, &l) == nil {
 			l.report(t)
+			reported = true
 			saved.Delete(lossesKey)
 		}
 		return nil
 	})
+	return reported
 }

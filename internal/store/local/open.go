@@ -23,6 +23,8 @@ const (
 type opened struct {
 	file *boltfile.File
 	db   *boltfile.DB
+	// salvaged is true if the losses of a salvage were reported when it was opened.
+	salvaged bool
 }
 
 func (o *opened) close() error { return errors.Join(o.db.Close(), o.file.Close()) }
@@ -56,7 +58,7 @@ func openPath(ctx context.Context, path string, t telemetry.Telemetry) (*opened,
 	if err != nil {
 		return nil, err
 	}
-	reportLosses(o, t)
+	o.salvaged = reportLosses(o, t)
 	return o, nil
 }
 
@@ -91,15 +93,16 @@ func openUpgraded(ctx context.Context, file *boltfile.File) (*opened, error) {
 // replace salvages a damaged file into a new one, and only then sets it aside. If the
 // process ends before that, the next one starts over.
 func replace(ctx context.Context, path string, damaged *boltfile.File, cause error) (*opened, error) {
-	remains, err := damaged.Remains()
+	remains, err := damaged.Remains(isWholeTable)
 	if err != nil {
 		return nil, err
 	}
+	remains.Stale = remains.Stale || errors.Is(cause, boltfile.ErrStale) // Format 1 has no digest to show it.
 	o, err := create(path + salvageSuffix)
 	if err != nil {
 		return nil, fmt.Errorf("%w, and cannot be salvaged yet: %w", cause, err)
 	}
-	aside := path + ".damaged-" + time.Now().UTC().Format("20060102T150405.000Z")
+	aside := asidePath(path, "damaged")
 	err = salvage(ctx, remains, o, losses{Cause: cause.Error(), SetAside: aside})
 	if err == nil {
 		err = rename(path, aside)
@@ -111,6 +114,21 @@ func replace(ctx context.Context, path string, damaged *boltfile.File, cause err
 		return nil, errors.Join(fmt.Errorf("%w, and cannot be salvaged yet: %w", cause, err), o.close(), discardSalvage(path))
 	}
 	return o, nil
+}
+
+func asidePath(path, why string) string {
+	return path + "." + why + "-" + time.Now().UTC().Format("20060102T150405.000Z")
+}
+
+// copyTo is durable when it returns.
+func (o *opened) copyTo(path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	if err := o.file.CopyTo(path); err != nil {
+		return err
+	}
+	return syncFolderOf(path)
 }
 
 func create(path string) (*opened, error) {
@@ -154,7 +172,11 @@ func rename(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return err
 	}
-	folder, err := os.Open(filepath.Dir(to))
+	return syncFolderOf(to)
+}
+
+func syncFolderOf(path string) error {
+	folder, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package local
 import (
 	"context"
 	"encoding/json"
-	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -11,6 +10,9 @@ import (
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/store/local/boltfile"
 )
+
+// origins has the surest first.
+var origins = []boltfile.Origin{boltfile.Latest, boltfile.Previous, boltfile.Stray}
 
 // salvager copies the records of a damaged file into a new one, which builds its own indexes.
 type salvager struct {
@@ -20,19 +22,24 @@ type salvager struct {
 
 	pending      []record
 	pendingBytes int64
-	// lost holds header keys.
-	lost       map[string]bool
+	// lost has, by header key, the best header of each lost record, or zero if it has none.
+	lost       map[string]header
 	rolledBack bool
+	// restamped is what the copied headers added to the old file's digest, less what they add to the new one's.
+	restamped uint32
 }
 
 // salvage leaves the losses in the new file, so that they are logged even if this process ends first.
 func salvage(ctx context.Context, remains *boltfile.Remains, into *opened, report losses) error {
-	s := &salvager{ctx: ctx, remains: remains, into: into, lost: map[string]bool{}, rolledBack: remains.RolledBack}
+	s := &salvager{ctx: ctx, remains: remains, into: into, lost: map[string]header{}}
 	return into.db.Fill(func() error {
-		for _, step := range []func() error{s.copyRecords, s.findLost, s.keepReceipts} {
-			if err := step(); err != nil {
-				return err
-			}
+		if err := s.copyRecords(); err != nil {
+			return err
+		}
+		report.Unknown = !s.accountsForAll()
+		report.Commit = remains.RolledBack || report.Unknown && (s.rolledBack || remains.Stale)
+		if err := s.keepReceipts(s.followTraces(report.Unknown)); err != nil {
+			return err
 		}
 		return into.update(0, func(t table) error { return s.finish(t, report) })
 	})
@@ -40,7 +47,7 @@ func salvage(ctx context.Context, remains *boltfile.Remains, into *opened, repor
 
 // copyRecords takes the surest first, since only one task can have a receipt.
 func (s *salvager) copyRecords() error {
-	for _, origin := range []boltfile.Origin{boltfile.Latest, boltfile.Previous, boltfile.Stray} {
+	for _, origin := range origins {
 		for _, prefix := range []string{taskPrefix, notePrefix} {
 			for found := range s.remains.All(origin, prefix) {
 				if found.Key == nodeKey || s.remains.Copies(found.Key)[0].Origin != origin {
@@ -56,33 +63,29 @@ func (s *salvager) copyRecords() error {
 }
 
 func (s *salvager) copyRecord(key string) error {
-	best := bestCandidate(s.remains, key)
+	candidates := candidatesFor(s.remains, key)
+	best := bestCandidate(candidates)
 	if best == nil {
 		return nil
 	}
-	if body, ok := best.findBody(s.remains); ok && s.trusts(best) {
+	trusted := s.trusts(best, candidates)
+	if s.remains.Stale {
+		best = candidates[0] // The witnesses show that the record exists, but may be behind it.
+	}
+	if body, ok := best.findBody(s.remains); ok && trusted {
 		return s.add(record{best.describing(body), body})
 	}
-	s.lost[key] = true
-	if len(best.receipts) == 0 {
-		return nil
-	}
-	return s.add(record{header: lostTask(best.header)})
+	s.lost[key] = best.header
+	return nil
 }
 
-// lostTask dates a tombstone now, since the task may have been updated after this copy.
-func lostTask(h header) header {
-	h.updated = time.Now()
-	return h.tombstone()
-}
-
-func (s *salvager) trusts(c *candidate) bool {
+func (s *salvager) trusts(c *candidate, all []*candidate) bool {
 	switch {
-	case c.confirmed > 0:
-		return c.confirmed > c.denied
-	case c.isFinal() || !c.firstFormat && c.commit == s.remains.Commit:
+	case c.confirmed > 0 && !c.outdated:
+		return c.carried()
+	case c.isFinal() || c.writtenBy(s.remains.Commit):
 		return true
-	case c.origin == boltfile.Previous:
+	case c.outdated || slices.ContainsFunc(all, func(other *candidate) bool { return other.origin == boltfile.Previous }):
 		s.rolledBack = true // The latest commit may have changed it.
 		return true
 	default:
@@ -103,6 +106,7 @@ func (s *salvager) flush() error {
 	err := s.into.update(2*s.pendingBytes+int64(len(s.pending))*indexBytes/2, func(t table) error {
 		for _, r := range s.pending {
 			mergeRecord(t, r.header, r.body)
+			s.restamped += restamping(t, r.header)
 		}
 		return nil
 	})
@@ -110,34 +114,67 @@ func (s *salvager) flush() error {
 	return err
 }
 
-// current yields the entries with a prefix that the latest commit has, or may have had.
-func (s *salvager) current(prefix string) iter.Seq[boltfile.Copy] {
-	return func(yield func(boltfile.Copy) bool) {
-		for _, origin := range []boltfile.Origin{boltfile.Latest, boltfile.Previous} {
-			for found := range s.remains.All(origin, prefix) {
-				if _, present, known := s.remains.Lookup(found.Key); (present || !known) && !yield(found) {
-					return
-				}
+// restamping is what a digest loses when a header is written again, with another commit's number.
+func restamping(written source, h header) uint32 {
+	encoded, _ := written.Get(h.key())
+	return boltfile.Checksum(h.key(), h.encode()) - boltfile.Checksum(h.key(), encoded)
+}
+
+// accountsForAll reports whether the copied and the lost records together give the damaged
+// file's digest. Nothing else proves that no record has gone without a trace.
+func (s *salvager) accountsForAll() bool {
+	draft, correction := s.into.db.Draft(), s.restamped
+	s.copyNodeID(draft)
+	for _, h := range s.lost {
+		replaceRecord(draft, header{}, h)
+		correction += restamping(draft, h) + h.bodyChecksum()
+	}
+	return s.remains.HasDigest(draft.Digest() + correction)
+}
+
+// bodyChecksum is that of the body's entry. It needs no body, since a CRC is linear.
+func (h header) bodyChecksum() uint32 {
+	zeros := make([]byte, h.size)
+	return boltfile.Checksum(h.bodyKey(), zeros) ^ boltfile.Checksum("", zeros) ^ h.sum
+}
+
+// followTraces returns, by header key, the receipts in any entry of any age that names a
+// record which was not copied. If more may be lost, it adds those that the entries reveal.
+func (s *salvager) followTraces(mayHaveLostMore bool) map[string][]string {
+	saved, receipts := s.into.db.Draft(), map[string][]string{}
+	for _, origin := range origins {
+		for found := range s.remains.All(origin, "") {
+			key, ok := headerNamedBy(found)
+			if !ok || readHeader(saved, key).exists() {
+				continue
+			}
+			held := receiptsIn(found)
+			receipts[key] = append(receipts[key], held...)
+			if _, named := s.lost[key]; !named && mayHaveLostMore && s.showsLoss(found, key, held) {
+				s.lost[key] = header{}
 			}
 		}
 	}
+	return receipts
 }
 
-// findLost looks for the records that an entry still names, but whose header is gone.
-func (s *salvager) findLost() error {
-	return s.into.db.View(func(saved *boltfile.Tree) error {
-		for found := range s.current("") {
-			if key, ok := headerNamedBy(found); ok && !readHeader(saved, key).exists() {
-				s.lost[key] = true
-			}
-		}
-		return s.ctx.Err()
-	})
+// showsLoss tells the trace of a lost record from that of one which was deleted in good order.
+func (s *salvager) showsLoss(trace boltfile.Copy, key string, receipts []string) bool {
+	mayExist := func(key string) bool {
+		_, present, known := s.remains.Lookup(key)
+		return present || !known
+	}
+	if trace.Origin != boltfile.Stray && mayExist(trace.Key) {
+		return true
+	}
+	return mayExist(key) && slices.ContainsFunc(receipts, func(receipt string) bool { return mayExist(receiptPrefix + receipt) })
 }
 
 func headerNamedBy(entry boltfile.Copy) (key string, ok bool) {
 	prefix, rest := entry.Key[:1], entry.Key[1:]
 	switch {
+	case prefix == taskPrefix:
+		return entry.Key, true
 	case prefix == receiptPrefix:
 		return taskPrefix + string(entry.Value), true
 	case prefix == agePrefix:
@@ -149,36 +186,52 @@ func headerNamedBy(entry boltfile.Copy) (key string, ok bool) {
 	}
 }
 
-// keepReceipts gives tombstones to the receipts of lost tasks, so that no retry runs again.
-func (s *salvager) keepReceipts() error {
-	receipts := map[string][]string{}
-	for found := range s.current(receiptPrefix) {
-		if id := string(found.Value); s.lost[taskPrefix+id] {
-			receipts[id] = append(receipts[id], found.Key[len(receiptPrefix):])
+// receiptsIn is the only place where the store looks into a body.
+func receiptsIn(entry boltfile.Copy) (receipts []string) {
+	switch prefix := entry.Key[:1]; {
+	case prefix == receiptPrefix:
+		return []string{entry.Key[1:]}
+	case prefix == taskPrefix:
+		return decodeCandidate(entry).receipts
+	case prefix == agePrefix && class(entry.Key[1:2]) != noteClass:
+		var body struct {
+			Receipts []struct {
+				Key string `json:"key"`
+			} `json:"receipts"`
+		}
+		_ = json.Unmarshal(entry.Value, &body) // A tombstone's is empty.
+		for _, receipt := range body.Receipts {
+			receipts = append(receipts, receipt.Key)
 		}
 	}
-	for id, keys := range receipts {
-		var known header
-		err := s.into.db.View(func(saved *boltfile.Tree) error {
-			known = readHeader(saved, taskPrefix+id)
-			return nil
-		})
-		if err != nil {
-			return err
+	return receipts
+}
+
+// keepReceipts gives tombstones to the receipts of lost tasks, so that their retries do not run.
+func (s *salvager) keepReceipts(receipts map[string][]string) error {
+	for _, key := range slices.Sorted(maps.Keys(s.lost)) {
+		if len(receipts[key]) == 0 {
+			continue
 		}
-		known.name = id
-		known.receipts = slices.Compact(slices.Sorted(slices.Values(append(keys, known.receipts...))))
-		if err := s.add(record{header: lostTask(known)}); err != nil {
+		h := s.lost[key]
+		h.name = key[len(taskPrefix):]
+		h.updated = time.Now() // The task may have been updated after its last trace.
+		h.receipts = slices.Compact(slices.Sorted(slices.Values(receipts[key])))
+		if err := s.add(record{header: h.tombstone()}); err != nil {
 			return err
 		}
 	}
 	return s.flush()
 }
 
-func (s *salvager) finish(t table, report losses) error {
+func (s *salvager) copyNodeID(t table) {
 	if ids := s.remains.Copies(nodeKey); len(ids) > 0 {
 		t.Put(nodeKey, ids[0].Value)
 	}
+}
+
+func (s *salvager) finish(t table, report losses) error {
+	s.copyNodeID(t)
 	for _, key := range slices.Sorted(maps.Keys(s.lost)) {
 		if id, isTask := strings.CutPrefix(key, taskPrefix); isTask {
 			report.addTask(id)
@@ -186,11 +239,6 @@ func (s *salvager) finish(t table, report losses) error {
 			report.Notes++
 		}
 	}
-	// Only the same usage as before proves that no record has gone without a trace.
-	usage, _, _ := s.remains.Lookup(usageKey)
-	whole := decodeInt(usage, 0) == readUsage(t).Bytes && usage != nil
-	report.Unknown = !whole && (s.remains.BadPages > 0 || len(s.lost) == 0)
-	report.Commit = s.rolledBack
 	encoded, err := json.Marshal(report)
 	t.Put(lossesKey, encoded)
 	return err

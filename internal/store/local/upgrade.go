@@ -15,10 +15,18 @@ import (
 // Format 1 differs in its headers: a task's was JSON, and a note's was its time. It had no
 // holdings and no lists of notes. Bodies and the other indexes stay where they are.
 
-const upgradeBatch = 1024
+const (
+	upgradeBatch       = 1024
+	firstEntryOverhead = 32
+)
 
 // upgrade rewrites the headers in place, in batches. Each commit records how far it has come.
 func upgrade(ctx context.Context, o *opened) error {
+	if o.db.Format() == 1 {
+		if err := o.db.View(checkFirstFormat); err != nil {
+			return err
+		}
+	}
 	for limit := upgradeBatch; ctx.Err() == nil; {
 		done := false
 		err := o.update(0, func(t table) (err error) {
@@ -41,6 +49,74 @@ func upgrade(ctx context.Context, o *opened) error {
 		}
 	}
 	return ctx.Err()
+}
+
+// checkFirstFormat stands in for the digest that format 1 lacks. The records must have
+// all of their entries, there must be no others, and the counters and the usage must agree.
+func checkFirstFormat(t *boltfile.Tree) error {
+	var stored, claimed int64
+	sound := true
+	for key := range t.Ascend("") {
+		value, _ := t.Get(key)
+		switch {
+		case key == usageKey || key == nodeKey:
+		case key[:1] == listPrefix && len(key) == len(listPrefix)+scopeBytes+1:
+			sound = sound && decodeInt(value, 0) == countList(t, key)
+		case key[:1] == taskPrefix || key[:1] == notePrefix:
+			bytes, complete := firstRecordBytes(t, key, value)
+			sound = sound && complete
+			claimed += bytes
+			fallthrough
+		default:
+			stored += firstEntryBytes(key, value)
+		}
+	}
+	_, hasUsage := t.Get(usageKey)
+	isEmpty := len(take(t.Ascend(""), 1)) == 0
+	if !sound || claimed != stored || stored != readUsage(t).Bytes || !hasUsage && !isEmpty {
+		return fmt.Errorf("%w: its records and indexes disagree", boltfile.ErrStale)
+	}
+	return nil
+}
+
+func countList(s source, list string) (count int64) {
+	for range keysAfter(s, list, "\x00") {
+		count++
+	}
+	return count
+}
+
+// firstEntryBytes is what an entry added to the usage in format 1.
+func firstEntryBytes(key string, value []byte) int64 {
+	return int64(len(key) + len(value) + firstEntryOverhead)
+}
+
+// firstRecordBytes adds up the entries that a header of format 1 calls for.
+func firstRecordBytes(s source, key string, encoded []byte) (bytes int64, complete bool) {
+	h, ok := decodeFirstHeader(key, encoded)
+	if !ok {
+		return 0, false
+	}
+	keys := []string{key, h.bodyKey()}
+	if h.class != noteClass {
+		for _, list := range h.lists() {
+			keys = append(keys, list+h.place())
+		}
+	}
+	for _, receipt := range h.receipts {
+		keys = append(keys, receiptPrefix+receipt)
+	}
+	if h.busy {
+		keys = append(keys, h.busyKey())
+	}
+	for _, key := range keys {
+		value, ok := s.Get(key)
+		if !ok {
+			return 0, false
+		}
+		bytes += firstEntryBytes(key, value)
+	}
+	return bytes, true
 }
 
 // upgradeSome does the notes first, and then the tasks.

@@ -26,7 +26,7 @@ import (
 // firstFormatSpecimen writes format 1 in any size. test/e2e has files that a release wrote.
 func firstFormatSpecimen(t *testing.T, count int) *specimen {
 	sp := &specimen{}
-	entries := map[string][]byte{nodeKey: []byte("11111111"), usageKey: encodeInts(12345)}
+	entries := map[string][]byte{}
 	for n := range count {
 		task := sample(n, allStates[n%len(allStates)], 100+20_000*(n%50/49))
 		task.Busy = n%9 == 0
@@ -48,6 +48,13 @@ func firstFormatSpecimen(t *testing.T, count int) *specimen {
 		entries[notePrefix+note.Key] = []byte(timeKey(note.Updated))
 		entries[noteHeader(note).bodyKey()] = note.Value
 	}
+	var used int64
+	for key, value := range entries {
+		if isCounter := key[:1] == listPrefix && value != nil; !isCounter {
+			used += int64(len(key) + len(value) + 32)
+		}
+	}
+	entries[nodeKey], entries[usageKey] = []byte("11111111"), encodeInts(used)
 	path := newPath(t)
 	updateBolt(path, func(tx *bolt.Tx) error {
 		data := must(tx.CreateBucket([]byte("data")))

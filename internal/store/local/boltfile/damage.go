@@ -9,7 +9,10 @@ import (
 // ErrDamaged means that the file must be opened again, and salvaged if it is still so.
 var ErrDamaged = errors.New("it is damaged")
 
-var errStale = damage("a page is stale or missing")
+// ErrStale is the damage of a table whose pages are each well formed, but do not belong together.
+var ErrStale = damage("a page is stale or missing")
+
+var errCutShort = damage("it was cut short")
 
 func damage(format string, args ...any) error {
 	return fmt.Errorf("%w: "+format, append([]any{ErrDamaged}, args...)...)

@@ -137,6 +137,14 @@ func (db *DB) publish() error {
 // Format is that of the latest commit.
 func (db *DB) Format() int { return db.latest.format }
 
+// Commit is the number of the latest commit.
+func (db *DB) Commit() uint64 { return db.latest.meta.commit }
+
+// Draft is for trying out changes, which are never committed. It is valid until the next commit.
+func (db *DB) Draft() *Draft {
+	return &Draft{base: db.latest.tree(), commit: db.Commit() + 1, digest: db.digest}
+}
+
 // View reads the latest commit.
 func (db *DB) View(read func(*Tree) error) error {
 	db.mu.Lock()
@@ -154,7 +162,7 @@ func (db *DB) View(read func(*Tree) error) error {
 // Update commits what write has drafted, unless that fails. It is durable when it returns.
 func (db *DB) Update(write func(*Draft) error) error {
 	return Guard(func() error {
-		draft := &Draft{base: db.latest.tree(), commit: db.latest.meta.commit + 1}
+		draft := db.Draft()
 		if err := write(draft); err != nil {
 			return err
 		}

@@ -9,8 +9,10 @@ import (
 
 // Draft is the next commit, as changes on top of the latest. It panics like a [Tree].
 type Draft struct {
-	base    *Tree
-	commit  uint64
+	base   *Tree
+	commit uint64
+	// digest is that of the base.
+	digest  uint32
 	changes btree.Map[string, change]
 }
 
@@ -21,6 +23,15 @@ type change struct {
 
 // Commit is the number that the commit will have.
 func (d *Draft) Commit() uint64 { return d.commit }
+
+// Digest is the sum of the checksums of the entries that the commit will leave.
+func (d *Draft) Digest() uint32 {
+	digest := d.digest
+	for _, e := range d.edits() {
+		digest += e.after.sum - e.before.sum
+	}
+	return digest
+}
 
 // Get returns a value that is valid only as long as the draft.
 func (d *Draft) Get(key string) ([]byte, bool) {

@@ -27,6 +27,9 @@ func checksum(key, value []byte) uint32 {
 	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, value)
 }
 
+// Checksum is what an entry adds to its table's digest.
+func Checksum(key string, value []byte) uint32 { return checksum([]byte(key), value) }
+
 func (e entry) intact() bool { return len(e.key) > 0 && e.sum == checksum(e.key, e.value) }
 
 func cutSum(stored []byte) (rest []byte, sum uint32) {

@@ -6,6 +6,7 @@ package boltfile
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"time"
 
@@ -19,6 +20,12 @@ const lockWait = 2 * time.Second
 var (
 	ErrInUse  = errors.New("another process is using it; each sidecar needs a file of its own")
 	ErrFolder = errors.New("it is a folder; name a file inside it")
+)
+
+// What may become of a file's path while it is open.
+var (
+	ErrDeleted  = errors.New("it was deleted while in use")
+	ErrReplaced = errors.New("it was replaced while in use")
 )
 
 // File is a file that this process has to itself. Holding it changes nothing in it.
@@ -61,12 +68,46 @@ func (f *File) lock() error {
 
 // checkName finds out if the lock came free only because its holder set the file aside.
 func (f *File) checkName() error {
-	locked, err := f.file.Stat()
+	if f.CheckPath(f.file.Name()) != nil {
+		return ErrInUse
+	}
+	return nil
+}
+
+// CheckPath fails unless the path leads to this file.
+func (f *File) CheckPath(path string) error {
+	held, err := f.file.Stat()
 	if err != nil {
 		return err
 	}
-	if named, err := os.Stat(f.file.Name()); err != nil || !os.SameFile(locked, named) {
-		return ErrInUse
+	named, err := os.Stat(path)
+	switch {
+	case errors.Is(err, os.ErrNotExist):
+		return ErrDeleted
+	case err != nil:
+		return err
+	case !os.SameFile(held, named):
+		return ErrReplaced
+	case held.Size() < int64(len(f.data)):
+		return errCutShort
+	default:
+		return nil
+	}
+}
+
+// CopyTo never overwrites a file, and leaves none if it fails. No commit may run meanwhile.
+func (f *File) CopyTo(path string) error {
+	target, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	// Another process must not take half a copy for a damaged store.
+	err = unix.Flock(int(target.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+	if err == nil {
+		_, err = io.Copy(target, io.NewSectionReader(f.file, 0, int64(len(f.data))))
+	}
+	if err = errors.Join(err, target.Sync(), target.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package boltfile
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"hash/maphash"
@@ -33,15 +34,17 @@ type Copy struct {
 type Remains struct {
 	// Commit is the number of the latest commit that was found.
 	Commit uint64
-	// RolledBack is true if there may have been a later one, or a part of the table is older.
+	// RolledBack is true if there may have been a later one.
 	RolledBack bool
-	// BadPages counts the pages of that commit that are unreadable.
-	BadPages int
+	// Stale is true if that commit leads to a well-formed page that is not its own.
+	Stale bool
 
 	image image
-	// latest is nil if the commit's root is damaged.
-	latest  *Tree
-	origins []Origin
+	// seal is zero unless the latest commit's own was found.
+	seal seal
+	// latest and previous are nil if the commit's root is damaged.
+	latest, previous *Tree
+	origins          []Origin
 	// index is sorted. It holds no keys, so that a full store's takes little memory.
 	index []location
 	seed  maphash.Seed
@@ -49,8 +52,9 @@ type Remains struct {
 
 type location struct{ keyHash, page uint32 }
 
-// Remains fails if nothing shows that the file was ever a store.
-func (f *File) Remains() (*Remains, error) {
+// Remains fails if nothing shows that the file was ever a store. No parent vouches for a
+// table's root, so isWhole must tell the table from a mere part of it.
+func (f *File) Remains(isWhole func(*Tree) bool) (*Remains, error) {
 	r := &Remains{seed: maphash.MakeSeed()}
 	var chosen, other meta
 	if !survives(func() { r.image, chosen, other = readMetas(f.data) }) {
@@ -58,22 +62,42 @@ func (f *File) Remains() (*Remains, error) {
 	}
 	r.origins = make([]Origin, r.image.pages())
 	latest, previous := r.findRoots(chosen, other)
+	r.previous, _ = r.treeAt(previous)
+	r.latest, r.seal = r.treeAt(latest)
+	hasRoot := r.latest != nil
+	isOld := r.seal != seal{} && r.seal.commit < r.Commit
+	if isOld {
+		r.seal = seal{}
+	}
+	isPart := false
+	survives(func() { isPart = hasRoot && !isWhole(r.latest) })
+	if isOld || isPart {
+		r.latest, latest = nil, 0
+	}
 	r.mark(latest, Latest)
 	r.mark(previous, Previous)
-	survives(func() {
-		if root, err := r.image.readRoot(latest); err == nil {
-			r.latest = root.tree()
-		}
-	})
-	if _, err := verify(f.data); errors.Is(err, errStale) {
-		r.RolledBack = true
+	if _, err := verify(f.data); errors.Is(err, ErrStale) {
+		r.Stale = true
 	}
 	r.buildIndex()
-	if len(r.index) == 0 && r.latest == nil && r.isForeign(chosen, other) {
+	if len(r.index) == 0 && !hasRoot && r.isForeign(chosen, other) {
 		return nil, errNotAStore
 	}
 	return r, nil
 }
+
+func (r *Remains) treeAt(id uint64) (tree *Tree, found seal) {
+	survives(func() {
+		if root, err := r.image.readRoot(id); err == nil {
+			tree, found = root.tree(), root.seal
+			tree.measureHeight()
+		}
+	})
+	return tree, found
+}
+
+// HasDigest reports whether the latest commit is known to have had this digest.
+func (r *Remains) HasDigest(digest uint32) bool { return r.seal != seal{} && r.seal.digest == digest }
 
 // findRoots does without a meta page that is invalid, by the seals in the root pages.
 func (r *Remains) findRoots(chosen, other meta) (latest, previous uint64) {
@@ -119,9 +143,6 @@ func (r *Remains) mark(id uint64, origin Origin) {
 	if p != nil && r.origins[id] != Stray {
 		return
 	}
-	if origin == Latest && !survives(func() { r.image.load(id) }) {
-		r.BadPages++
-	}
 	survives(func() {
 		if p != nil && p.id() == id {
 			r.origins[id] = origin
@@ -134,6 +155,9 @@ func (r *Remains) markChildren(p page, origin Origin) {
 	for i := range p.elements() {
 		if p.isBranch() {
 			r.mark(p.child(i), origin)
+			survives(func() {
+				r.Stale = r.Stale || origin == Latest && !bytes.Equal(r.image.load(p.child(i)).key(0), p.key(i))
+			})
 		} else if inline, ok := p.inlineBucket(i); ok {
 			r.markChildren(inline, origin)
 		} else if p.isBucket(i) && len(p.value(i)) == bucketBytes {
@@ -214,4 +238,10 @@ func (r *Remains) Lookup(key string) (value []byte, present, known bool) {
 		return copies[0].Value, true, true
 	}
 	return nil, false, false
+}
+
+// LookupPrevious is like [Remains.Lookup], for the commit before the latest.
+func (r *Remains) LookupPrevious(key string) (value []byte, present, known bool) {
+	known = r.previous != nil && survives(func() { value, present = r.previous.Get(key) })
+	return value, present, known
 }

@@ -104,9 +104,9 @@ func readLatest(data []byte) (root, meta, error) {
 	case !other.valid:
 		panic(damage("a meta page is invalid"))
 	case !whole:
-		panic(damage("it was cut short"))
+		panic(errCutShort)
 	case r.format > 1 && r.seal.commit < latest.commit:
-		panic(errStale)
+		panic(ErrStale)
 	}
 	return r, latest, err
 }
@@ -120,7 +120,7 @@ func verify(data []byte) (digest uint32, err error) {
 		}
 		digest = r.tree().digest()
 		if r.format > 1 && digest != r.seal.digest {
-			return errStale
+			return ErrStale
 		}
 		return nil
 	})

@@ -15,6 +15,8 @@ type Tree struct {
 	image  image
 	root   page
 	loaded map[uint64]page
+	// height is the depth at which every leaf must be, or zero if that is not checked.
+	height int
 }
 
 // node is a page, and the key below which all of its keys must be, if there is one.
@@ -35,10 +37,24 @@ func (t *Tree) child(parent node, i int) node {
 		child.limit = parent.key(i + 1)
 	}
 	overreaches := child.limit != nil && bytes.Compare(child.key(child.count()-1), child.limit) >= 0
-	if overreaches || !bytes.Equal(child.key(0), parent.key(i)) || child.depth > maxDepth {
+	tooHigh := !child.isBranch() && child.depth < t.height
+	if overreaches || tooHigh || !bytes.Equal(child.key(0), parent.key(i)) || child.depth > maxDepth {
 		panic(damage("page %d is out of place", id))
 	}
 	return child
+}
+
+// measureHeight looks at both ends, since one wrong page can shorten only one of them.
+func (t *Tree) measureHeight() {
+	height := 0
+	for _, key := range []string{"", "\xff"} {
+		survives(func() {
+			for n := (node{page: t.root}); n.isBranch(); n = t.child(n, n.search(key)) {
+				height = max(height, n.depth+1)
+			}
+		})
+	}
+	t.height = height
 }
 
 // walk starts at the last entry that is not past the key, and steps by 1 or -1.
