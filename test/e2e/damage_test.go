@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"go.etcd.io/bbolt"
@@ -31,6 +32,22 @@ func TestADamagedStoreIsSetAsideAndTheRestCarriedOver(t *testing.T) {
 	harness.Expect(t, s.Send("42", harness.To(paused)), completed, "echo: 42")
 	harness.ExpectError(t, errorOf(s.TrySend(harness.Message("doomed", withID("m"), harness.In("c")), nil)), -32001, "not run again")
 	same(t, "what the agent got", agent.Texts(), []string{"hi", "ask", "doomed", "42"})
+}
+
+func TestAReceiptThatSurvivesOnlyInItsTasksBodyStopsARetry(t *testing.T) {
+	t.Parallel()
+	agent, s := harness.Pair(t, nil)
+	lost := s.Send("doomed", withID("m"), harness.In("c"))
+	s.Stop()
+	path := s.Env["A2A_STORE"]
+	headersAndReceipts := regexp.MustCompile(`(t|m[\w-]{24})` + string(lost.ID))
+	damaged := headersAndReceipts.ReplaceAllFunc(must(os.ReadFile(path)), bytes.ToUpper)
+	check(os.WriteFile(path, damaged, 0o600))
+
+	s = s.Restart()
+	harness.ExpectWords(t, s.Output(), "the store was damaged", string(lost.ID))
+	harness.ExpectError(t, errorOf(s.TrySend(harness.Message("doomed", withID("m"), harness.In("c")), nil)), -32001, "not run again")
+	same(t, "what the agent got", agent.Texts(), []string{"doomed"})
 }
 
 func TestAStoreOfANewerFormatIsLeftAlone(t *testing.T) {

@@ -35,6 +35,8 @@ type specimen struct {
 	pages, branches []int
 }
 
+const metaPages = 2
+
 var pageSize = os.Getpagesize()
 
 func newSpecimen(t *testing.T) *specimen {
@@ -115,6 +117,7 @@ func (sp *specimen) damages() map[string]func(*rand.Rand, []byte) []byte {
 			element := random.IntN(int(binary.NativeEndian.Uint16(page[10:])))
 			binary.NativeEndian.PutUint64(page[24+16*element:], uint64(pick(random, []int{anyPage(random), pick(random, sp.branches)})))
 		}),
+		"another page's contents": toPage(sp.pages, func(random *rand.Rand, page []byte) { copy(page[8:], pageOf(sp.file, anyPage(random))[8:]) }),
 		"many bits and pages": func(random *rand.Rand, file []byte) []byte {
 			for range 10 {
 				flip(random, pageOf(file, anyPage(random))[:500])
@@ -151,7 +154,7 @@ func (sp *specimen) audit(t *testing.T, s *Store, reports *storetest.Reports) (m
 		case reflect.DeepEqual(got, want) && holder == want.ID:
 			continue
 		case err == nil && rolledBack && got.Version == want.Version-1:
-		case errors.Is(err, store.ErrNotFound) && (unknown || rolledBack):
+		case errors.Is(err, store.ErrNotFound) && unknown:
 		case errors.Is(err, store.ErrNotFound) && strings.Contains(log, string(want.ID)) && holder == want.ID:
 		default:
 			t.Fatalf("task %s has version %d of %d, the error %v and the receipt of %q; the log is:\n%s", want.ID, got.Version, want.Version, err, holder, log)
@@ -263,6 +266,77 @@ func TestAStalePageInPlaceOfTheRightOneIsNoticed(t *testing.T) {
 	}
 	if tried == 0 {
 		t.Fatal("the file has no stale page")
+	}
+}
+
+func TestAWellFormedPageInPlaceOfABranchLosesNothing(t *testing.T) {
+	t.Parallel()
+	for format, sp := range map[int]*specimen{1: firstFormatSpecimen(t, 90), 2: newSpecimen(t)} {
+		for seed := range *trials {
+			t.Run(fmt.Sprint("format ", format, "/", seed), func(t *testing.T) {
+				random, damaged := rand.New(rand.NewPCG(seed, 0)), bytes.Clone(sp.file)
+				branch, other := pick(random, sp.branches), metaPages+random.IntN(len(sp.file)/pageSize-metaPages)
+				copy(pageOf(damaged, branch)[8:], pageOf(sp.file, other)[8:])
+				if missing, reports := sp.open(t, damaged); missing > 0 {
+					t.Errorf("%d records are lost for page %d in place of %d:\n%s", missing, other, branch, reports.Logged())
+				}
+			})
+		}
+	}
+}
+
+// A branch's first child begins with the same key, so its parent takes it for the branch.
+func TestABranchsFirstChildInItsPlaceLosesNothing(t *testing.T) {
+	t.Parallel()
+	sp := firstFormatSpecimen(t, 600)
+	if len(sp.branches) < 3 {
+		t.Fatal("the table has no branch below its root")
+	}
+	for _, branch := range sp.branches {
+		damaged := bytes.Clone(sp.file)
+		child := int(binary.NativeEndian.Uint64(pageOf(sp.file, branch)[24:]))
+		copy(pageOf(damaged, branch)[8:], pageOf(sp.file, child)[8:])
+		if missing, reports := sp.open(t, damaged); missing > 0 {
+			t.Errorf("%d records are lost for page %d:\n%s", missing, branch, reports.Logged())
+		}
+	}
+}
+
+func TestAnyTraceOfALostTaskKeepsItsReceipt(t *testing.T) {
+	t.Parallel()
+	path := newPath(t)
+	s := must(Open(path, quiet(roomy)))
+	fill(t, s, 60)
+	first := sample(100, a2a.TaskStateWorking, 0)
+	first.Body = []byte(`{"receipts":[{"key":"receipt100"}]}`)
+	last := first
+	last.Version, last.State = 2, a2a.TaskStateCompleted
+	check(s.Commit(t.Context(), store.Change{Task: &first}))
+	check(s.Commit(t.Context(), store.Change{Task: &last}))
+	check(s.Close())
+	file := must(os.ReadFile(path))
+
+	traces := map[string]string{
+		"the index":     receiptPrefix + first.Receipts[0],
+		"the header":    taskHeader(&last).key() + string(taskHeader(&last).class),
+		"an old header": taskHeader(&first).key() + string(taskHeader(&first).class),
+		"the body":      taskHeader(&last).bodyKey(),
+		"an old body":   taskHeader(&first).bodyKey(),
+	}
+	for survivor := range traces {
+		t.Run(survivor, func(t *testing.T) {
+			damaged := file
+			for name, trace := range traces {
+				if name != survivor {
+					damaged = bytes.ReplaceAll(damaged, []byte(trace), make([]byte, len(trace)))
+				}
+			}
+			reports := storetest.NewReports()
+			s := must(Open(writeStore(t, damaged), reports.Options(roomy)))
+			defer s.Close()
+			holder, _ := s.Receipt(t.Context(), first.Receipts[0])
+			same(t, "the receipt's holder, and the lost tasks", []any{holder, lossesOf(reports, "task")}, []any{first.ID, 1})
+		})
 	}
 }
 

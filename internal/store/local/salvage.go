@@ -69,8 +69,10 @@ func (s *salvager) copyRecord(key string) error {
 		return nil
 	}
 	trusted := s.trusts(best, candidates)
-	if s.remains.Stale {
-		best = candidates[0] // The witnesses show that the record exists, but may be behind it.
+	if newest := candidates[0]; s.remains.Stale || newest.origin != boltfile.Stray {
+		best = newest // The witnesses show that the record exists, but may be behind it.
+	} else if newest.version > best.version {
+		s.rolledBack = true // Nothing shows whether that version was committed.
 	}
 	if body, ok := best.findBody(s.remains); ok && trusted {
 		return s.add(record{best.describing(body), body})

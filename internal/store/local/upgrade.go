@@ -100,6 +100,9 @@ func firstRecordBytes(s source, key string, encoded []byte) (bytes int64, comple
 	keys := []string{key, h.bodyKey()}
 	if h.class != noteClass {
 		for _, list := range h.lists() {
+			if readCounter(s, list) == 0 {
+				return 0, false
+			}
 			keys = append(keys, list+h.place())
 		}
 	}

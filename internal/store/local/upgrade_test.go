@@ -68,6 +68,11 @@ func firstFormatSpecimen(t *testing.T, count int) *specimen {
 		}
 		return must(tx.CreateBucket([]byte("a2a-sidecar"))).Put([]byte("format"), []byte("1"))
 	})
+	// A file in use always has a commit before its latest.
+	updateBolt(path, func(tx *bolt.Tx) error {
+		data := tx.Bucket([]byte("data"))
+		return data.Put([]byte(nodeKey), bytes.Clone(data.Get([]byte(nodeKey))))
+	})
 	sp.read(path)
 	return sp
 }
@@ -205,6 +210,23 @@ func TestAnUpgradeAndASalvageSurviveBeingKilled(t *testing.T) {
 			if kills == 0 {
 				t.Error("every process finished before it was killed")
 			}
+		})
+	}
+}
+
+func TestTheFirstFormatIsCrossCheckedBeforeItIsChanged(t *testing.T) {
+	t.Parallel()
+	sp := firstFormatSpecimen(t, 10)
+	h := taskHeader(&sp.tasks[0])
+	for name, key := range map[string]string{
+		"a header": h.key(), "a body": h.bodyKey(), "a receipt": receiptPrefix + h.receipts[0], "a busy mark": h.busyKey(),
+		"a list's entry": h.lists()[1] + h.place(), "a counter": h.lists()[1], "a note": notePrefix + sp.notes[0].Key, "the usage": usageKey,
+	} {
+		t.Run(name, func(t *testing.T) {
+			path := writeStore(t, sp.file)
+			updateBolt(path, func(tx *bolt.Tx) error { return tx.Bucket([]byte("data")).Delete([]byte(key)) })
+			_, reports := sp.open(t, must(os.ReadFile(path)))
+			same(t, "whether more may be lost", lossesOf(reports, "unknown"), 1)
 		})
 	}
 }

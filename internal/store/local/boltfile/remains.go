@@ -69,7 +69,8 @@ func (f *File) Remains(isWhole func(*Tree) bool) (*Remains, error) {
 	if isOld {
 		r.seal = seal{}
 	}
-	isPart := false
+	// A branch gets the benefit of the doubt, since the damage may lie below it.
+	isPart := hasRoot && !r.latest.root.isBranch()
 	survives(func() { isPart = hasRoot && !isWhole(r.latest) })
 	if isOld || isPart {
 		r.latest, latest = nil, 0
@@ -152,7 +153,7 @@ func (r *Remains) mark(id uint64, origin Origin) {
 }
 
 func (r *Remains) markChildren(p page, origin Origin) {
-	for i := range p.elements() {
+	for i := range p.elements(r.image.pageSize) {
 		if p.isBranch() {
 			r.mark(p.child(i), origin)
 			survives(func() {
@@ -181,7 +182,7 @@ func byHash(l location, keyHash uint32) int { return cmp.Compare(l.keyHash, keyH
 func (r *Remains) entries(id uint64, prefix string) (found []entry) {
 	survives(func() {
 		if p := r.image.at(id); p != nil && (p.id() == id || p.isWellFormed()) {
-			found = p.appendIntact(found, prefix)
+			found = p.appendIntact(found, prefix, r.image.pageSize)
 		}
 	})
 	return found

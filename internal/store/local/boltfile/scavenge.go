@@ -11,8 +11,9 @@ func (p page) isWellFormed() bool {
 }
 
 // elements yields those of a damaged page that lie within it. The first key begins where
-// the elements end, which gives their number a second time.
-func (p page) elements() iter.Seq[int] {
+// the elements end, which gives their number a second time. They never run on into the
+// next page, whose own elements would pass for them.
+func (p page) elements(pageSize int) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		if len(p) < elementAt(1) {
 			return
@@ -21,7 +22,7 @@ func (p page) elements() iter.Seq[int] {
 		if first, _, _ := p.bounds(0); first < len(p) && first < maxPageSize {
 			count = max(count, (first-headerBytes)/elementBytes)
 		}
-		for i := 0; i < count && elementAt(i+1) <= len(p); i++ {
+		for i := 0; i < count && elementAt(i+1) <= min(len(p), pageSize); i++ {
 			key, _, end := p.bounds(i)
 			if within := elementAt(i) < key && end <= len(p); (within || p.isBranch()) && !yield(i) {
 				return
@@ -39,14 +40,14 @@ func (p page) inlineBucket(i int) (page, bool) {
 }
 
 // appendIntact adds the entries that have the prefix and whose checksums match.
-func (p page) appendIntact(found []entry, prefix string) []entry {
+func (p page) appendIntact(found []entry, prefix string, pageSize int) []entry {
 	if p.isBranch() {
 		return found
 	}
 	mismatches := 0
-	for i := range p.elements() {
+	for i := range p.elements(pageSize) {
 		if inline, ok := p.inlineBucket(i); ok {
-			found = inline.appendIntact(found, prefix)
+			found = inline.appendIntact(found, prefix, pageSize)
 		}
 		if key := p.key(i); len(key) < len(prefix) || string(key[:len(prefix)]) != prefix {
 			continue
