@@ -285,6 +285,26 @@ func TestAWellFormedPageInPlaceOfABranchLosesNothing(t *testing.T) {
 	}
 }
 
+func TestTheDigestVouchesForLeavesThatNoBranchLeadsTo(t *testing.T) {
+	t.Parallel()
+	path, sp := newPath(t), &specimen{}
+	s := must(Open(path, quiet(roomy)))
+	for n := range 30 {
+		sp.tasks = append(sp.tasks, sample(n, a2a.TaskStateInputRequired, 500))
+		check(s.Commit(t.Context(), store.Change{Task: &sp.tasks[n]}))
+	}
+	check(s.Close())
+	sp.read(path)
+	for id := metaPages; id < len(sp.file)/pageSize; id++ {
+		if isBranch := binary.NativeEndian.Uint16(pageOf(sp.file, id)[8:]) == 1; isBranch {
+			clear(pageOf(sp.file, id))
+		}
+	}
+	missing, reports := sp.open(t, sp.file)
+	got := []int{missing, lossesOf(reports, "task"), lossesOf(reports, "commit"), lossesOf(reports, "unknown")}
+	same(t, "what is missing, and the losses of each kind", got, []int{0, 0, 0, 0})
+}
+
 // A branch's first child begins with the same key, so its parent takes it for the branch.
 func TestABranchsFirstChildInItsPlaceLosesNothing(t *testing.T) {
 	t.Parallel()

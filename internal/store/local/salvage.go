@@ -37,6 +37,11 @@ func salvage(ctx context.Context, remains *boltfile.Remains, into *opened, repor
 			return err
 		}
 		report.Unknown = !s.accountsForAll()
+		if !report.Unknown {
+			if err := s.copyProven(); err != nil {
+				return err
+			}
+		}
 		report.Commit = remains.RolledBack || report.Unknown && (s.rolledBack || remains.Stale)
 		if err := s.keepReceipts(s.followTraces(report.Unknown)); err != nil {
 			return err
@@ -132,6 +137,19 @@ func (s *salvager) accountsForAll() bool {
 		correction += restamping(draft, h) + h.bodyChecksum()
 	}
 	return s.remains.HasDigest(draft.Digest() + correction)
+}
+
+// copyProven takes the records that no witness could vouch for, once the digest has.
+func (s *salvager) copyProven() error {
+	for key, h := range s.lost {
+		if body, ok := (&candidate{header: h}).findBody(s.remains); ok {
+			delete(s.lost, key)
+			if err := s.add(record{h, body}); err != nil {
+				return err
+			}
+		}
+	}
+	return s.flush()
 }
 
 // bodyChecksum is that of the body's entry. It needs no body, since a CRC is linear.

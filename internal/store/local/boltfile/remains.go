@@ -87,10 +87,12 @@ func (f *File) Remains(isWhole func(*Tree) bool) (*Remains, error) {
 	return r, nil
 }
 
+// treeAt finds the seal even if the table is unreadable.
 func (r *Remains) treeAt(id uint64) (tree *Tree, found seal) {
+	survives(func() { found = readSeal(r.image.bucket(r.image.load(id), 0)) })
 	survives(func() {
 		if root, err := r.image.readRoot(id); err == nil {
-			tree, found = root.tree(), root.seal
+			tree = root.tree()
 			tree.measureHeight()
 		}
 	})
