@@ -293,6 +293,9 @@ func TestTheDigestVouchesForLeavesThatNoBranchLeadsTo(t *testing.T) {
 		sp.tasks = append(sp.tasks, sample(n, a2a.TaskStateInputRequired, 500))
 		check(s.Commit(t.Context(), store.Change{Task: &sp.tasks[n]}))
 	}
+	// This leaves two copies of the header, so the salvage meets the task twice.
+	sp.tasks[0].Version, sp.tasks[0].State = 2, a2a.TaskStateCompleted
+	check(s.Commit(t.Context(), store.Change{Task: &sp.tasks[0]}))
 	check(s.Close())
 	sp.read(path)
 	for id := metaPages; id < len(sp.file)/pageSize; id++ {

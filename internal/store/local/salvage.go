@@ -112,6 +112,9 @@ func (s *salvager) add(r record) error {
 func (s *salvager) flush() error {
 	err := s.into.update(2*s.pendingBytes+int64(len(s.pending))*indexBytes/2, func(t table) error {
 		for _, r := range s.pending {
+			if readHeader(t, r.key()).exists() {
+				continue // A record is met once for each copy of its header.
+			}
 			mergeRecord(t, r.header, r.body)
 			s.restamped += restamping(t, r.header)
 		}
