@@ -26,7 +26,7 @@ import (
 // firstFormatSpecimen writes format 1 in any size. test/e2e has files that a release wrote.
 func firstFormatSpecimen(t *testing.T, count int) *specimen {
 	sp := &specimen{}
-	entries := map[string][]byte{nodeKey: []byte("11111111"), usageKey: encodeInts(12345)}
+	entries := map[string][]byte{}
 	for n := range count {
 		task := sample(n, allStates[n%len(allStates)], 100+20_000*(n%50/49))
 		task.Busy = n%9 == 0
@@ -48,6 +48,13 @@ func firstFormatSpecimen(t *testing.T, count int) *specimen {
 		entries[notePrefix+note.Key] = []byte(timeKey(note.Updated))
 		entries[noteHeader(note).bodyKey()] = note.Value
 	}
+	var used int64
+	for key, value := range entries {
+		if isCounter := key[:1] == listPrefix && value != nil; !isCounter {
+			used += int64(len(key) + len(value) + 32)
+		}
+	}
+	entries[nodeKey], entries[usageKey] = []byte("11111111"), encodeInts(used)
 	path := newPath(t)
 	updateBolt(path, func(tx *bolt.Tx) error {
 		data := must(tx.CreateBucket([]byte("data")))
@@ -60,6 +67,11 @@ func firstFormatSpecimen(t *testing.T, count int) *specimen {
 			check(parent.Put([]byte(key), binary.BigEndian.AppendUint32(bytes.Clone(value), sum)))
 		}
 		return must(tx.CreateBucket([]byte("a2a-sidecar"))).Put([]byte("format"), []byte("1"))
+	})
+	// A file in use always has a commit before its latest.
+	updateBolt(path, func(tx *bolt.Tx) error {
+		data := tx.Bucket([]byte("data"))
+		return data.Put([]byte(nodeKey), bytes.Clone(data.Get([]byte(nodeKey))))
 	})
 	sp.read(path)
 	return sp
@@ -198,6 +210,23 @@ func TestAnUpgradeAndASalvageSurviveBeingKilled(t *testing.T) {
 			if kills == 0 {
 				t.Error("every process finished before it was killed")
 			}
+		})
+	}
+}
+
+func TestTheFirstFormatIsCrossCheckedBeforeItIsChanged(t *testing.T) {
+	t.Parallel()
+	sp := firstFormatSpecimen(t, 10)
+	h := taskHeader(&sp.tasks[0])
+	for name, key := range map[string]string{
+		"a header": h.key(), "a body": h.bodyKey(), "a receipt": receiptPrefix + h.receipts[0], "a busy mark": h.busyKey(),
+		"a list's entry": h.lists()[1] + h.place(), "a counter": h.lists()[1], "a note": notePrefix + sp.notes[0].Key, "the usage": usageKey,
+	} {
+		t.Run(name, func(t *testing.T) {
+			path := writeStore(t, sp.file)
+			updateBolt(path, func(tx *bolt.Tx) error { return tx.Bucket([]byte("data")).Delete([]byte(key)) })
+			_, reports := sp.open(t, must(os.ReadFile(path)))
+			same(t, "whether more may be lost", lossesOf(reports, "unknown"), 1)
 		})
 	}
 }
