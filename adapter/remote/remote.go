@@ -127,9 +127,10 @@ func (a *Adapter) Abandon(ctx context.Context, turn *adapter.Turn) {
 }
 
 // Cancel asks the agent to end a task, even if the context has ended. Without an id it does nothing.
-func (a *Adapter) Cancel(ctx context.Context, id a2a.TaskID) {
+// It reports whether the agent may go on with the task regardless.
+func (a *Adapter) Cancel(ctx context.Context, id a2a.TaskID) (mayGoOn bool) {
 	if id == "" {
-		return
+		return false
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelLimit)
 	defer cancel()
@@ -140,4 +141,5 @@ func (a *Adapter) Cancel(ctx context.Context, id a2a.TaskID) {
 	if err != nil && !isAny(err, a2a.ErrTaskNotCancelable, a2a.ErrTaskNotFound) {
 		a.log.Warn("a remote task was not canceled", "agent", a.transport.base.Host, "remote_task", id, "error", loggable(err))
 	}
+	return err != nil && !errors.Is(err, a2a.ErrTaskNotFound)
 }

@@ -188,6 +188,24 @@ func TestACancelBeforeTheFirstEventStillReachesTheTask(t *testing.T) {
 	}
 }
 
+func TestATaskThatCannotBeCanceledIsWaitedFor(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	agent := play(t, pollingCard,
+		step{"SendMessage", func(w http.ResponseWriter, r *http.Request) {
+			cancel()
+			result(opening("WORKING", ""))(w, r)
+		}},
+		step{"CancelTask", body(`{"error":{"code":-32002,"message":"no"}}`)},
+		step{"GetTask", result(task("WORKING", ""))},
+		step{"GetTask", result(task("COMPLETED", ""))})
+	_, _, err := send(ctx, agent, Thread{})
+	failure, _ := errors.AsType[*adapter.Error](err)
+	if failure == nil || failure.Linger == nil {
+		t.Fatalf("got %v, and nothing to wait with", err)
+	}
+	failure.Linger(t.Context()) // The play checks that all its steps were taken.
+}
+
 func TestFailuresHaveAKindAndQuoteNothing(t *testing.T) {
 	gone := body(`{"error":{"code":-32001,"message":"private"}}`)
 	for _, c := range []struct {

@@ -85,8 +85,10 @@ func (a *Adapter) Send(ctx context.Context, thread Thread, message *a2a.Message,
 		}
 		return Outcome{Thread: thread}, failure
 	}
-	a.Cancel(ctx, t.id)
 	failure := loggable(err)
+	if a.Cancel(ctx, t.id) && ctx.Err() != nil {
+		failure.Linger = func(limit context.Context) { known.awaitRest(limit, ctx, t.id) }
+	}
 	failure.NotSent = false // Whatever became of a later call, the message has left.
 	return Outcome{Thread: Thread{ContextID: t.contextID}, TaskID: t.id}, failure
 }
@@ -150,6 +152,19 @@ func (c *connection) follow(ctx context.Context, t *tracker) error {
 		reached = time.Now()
 	}
 	return nil
+}
+
+// awaitRest polls a task that could not be canceled until it no longer runs. The calls carry the turn's headers.
+func (c *connection) awaitRest(limit, turn context.Context, id a2a.TaskID) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(turn))
+	defer cancel()
+	defer context.AfterFunc(limit, cancel)()
+	for pause := firstPoll; wait.For(ctx, pause); pause = min(2*pause, slowestPoll) {
+		task, err := c.client.GetTask(ctx, &a2a.GetTaskRequest{ID: id, HistoryLength: new(0)})
+		if err != nil || task.Status.State.Terminal() || isPaused(task.Status.State) {
+			return
+		}
+	}
 }
 
 func only[E a2a.Event](event E, err error) iter.Seq2[a2a.Event, error] {

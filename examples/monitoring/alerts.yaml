@@ -62,7 +62,7 @@ groups:
         annotations:
           summary: The store is at its cap, and finished tasks are deleted before their retention ends.
 
-      # Losses are counted at start-up, before the first scrape, so there is no increase to see.
+      # Most losses are counted at start-up, before the first scrape, so there is no increase to see.
       - alert: A2AStoreDamaged
         expr: sum without (kind) (a2a_store_losses_total) > 0
         labels: {severity: critical}

@@ -93,7 +93,9 @@ func (j *janitor) recoverTasks(ctx context.Context, unattended map[a2a.TaskID]in
 		}
 		header, _, err := j.tasks.storage.read(id, 0)
 		if err == nil && task.IsRunning(header.State) {
-			err = j.tasks.visit(ctx, id, func(active *activeTask, share *budget.Share) error { return j.endInterrupted(active, version, share) })
+			err = j.tasks.visit(ctx, id, func(active *activeTask, share *budget.Share) error {
+				return j.endInterrupted(active, version, header.MayBeStale, share)
+			})
 		} else if err == nil && header.Version == version {
 			owed[id] = owedTask{header.Principal, version}
 		}
@@ -103,12 +105,13 @@ func (j *janitor) recoverTasks(ctx context.Context, unattended map[a2a.TaskID]in
 	}
 }
 
-// endInterrupted never runs a turn again. Only one that was dispatched may have run.
-func (j *janitor) endInterrupted(active *activeTask, version int64, share *budget.Share) error {
+// endInterrupted never runs a turn again. Only one that was, or may have been, dispatched may have run.
+func (j *janitor) endInterrupted(active *activeTask, version int64, mayBeStale bool, share *budget.Share) error {
 	if active.turn != nil || active.version != version {
 		return nil
 	}
-	entry := active.task.Failure(string(errRestart), !active.task.Dispatched(), time.Now())
+	neverRan := !active.task.Dispatched() && !mayBeStale
+	entry := active.task.Failure(string(errRestart), neverRan, time.Now())
 	if err := active.commit(change{share: share}, entry); err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ func (e *Engine) Webhooks(ctx context.Context, caller call.Caller, wanted call.W
 		case active.task.Running() && active.turn == nil:
 			return store.ErrConflict // A commit would take the task from the process that runs it.
 		default:
-			return active.commitFrom(next, change{share: caller.Share})
+			return active.commitFrom(next, change{share: caller.Share, isNewWork: wanted.Set != nil})
 		}
 	})
 	return reply, err

@@ -1,4 +1,4 @@
-// Package store keeps tasks and notes. It indexes them, and does not read their bodies.
+// Package store keeps tasks and notes. It indexes them. Only a salvage looks into their bodies, for receipts.
 package store
 
 import (
@@ -81,6 +81,8 @@ type Task struct {
 	Body     []byte   `json:"body,omitempty"`
 	// Size is the length of the stored Body. Reads fill it in, and commits ignore it.
 	Size int `json:"-"`
+	// MayBeStale is true of a Busy task from a damaged store, which may have lost its last commit.
+	MayBeStale bool `json:"-"`
 }
 
 // Note is a value that outlives tasks, such as what a conversation remembers.

@@ -57,9 +57,12 @@ func TestATurnIsOfferedAgainToABusyAgent(t *testing.T) {
 	})
 }
 
+// lessThanAMinute keeps a stream from waiting out an agent that asks for a minute.
+var lessThanAMinute = harness.Env{"A2A_TASK_TIMEOUT_SECONDS": "30"}
+
 func TestCallersWhoWaitAreToldThatTheAgentStaysBusy(t *testing.T) {
 	t.Parallel()
-	withBusyAgents(t, "60", nil, func(t *testing.T, agent *busyAgent, s *harness.Sidecar) {
+	withBusyAgents(t, "60", lessThanAMinute, func(t *testing.T, agent *busyAgent, s *harness.Sidecar) {
 		paused := s.Send("ask")
 		message, answer := harness.Message("pay"), harness.Message("42", harness.To(paused))
 		agent.refusals.Store(1000)

@@ -60,6 +60,19 @@ func TestOneCallersPausedTasksLockOutNobodyElse(t *testing.T) {
 	harness.Expect(t, a.Get(oldest.ID), inputRequired, "Which order?")
 }
 
+func TestWebhooksCannotTakeTheStorePastItsCap(t *testing.T) {
+	t.Parallel()
+	_, s := harness.Pair(t, harness.With(smallStore, harness.Env{"A2A_PUSH_ALLOWED_HOSTS": "127.0.0.1"}))
+	a := s.As("X-Api-Key", "key-a")
+	paused := []*a2a.Task{a.Send("ask"), a.Send("ask")}
+	var err error
+	for n := 0; err == nil && n < 20; n++ {
+		config := &a2a.PushConfig{TaskID: paused[n%2].ID, URL: fmt.Sprint(s.AdminURL, "/", n), Token: strings.Repeat("x", 15_000)}
+		err = a.Call("CreateTaskPushNotificationConfig", config, nil)
+	}
+	requireOverloaded(t, err, "A2A_STORE_MAX_BYTES")
+}
+
 func TestOneCallersStreamsLockOutNobodyElse(t *testing.T) {
 	t.Parallel()
 	_, s := harness.Pair(t, harness.With(twoCallers, harness.Env{"A2A_MAX_TURNS": "4", "A2A_MAX_SUBSCRIBERS": "2000"}))

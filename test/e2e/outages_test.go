@@ -79,7 +79,7 @@ func TestAnAgentThatCannotListItsSkillsStaysInService(t *testing.T) {
 func TestEveryBindingSaysWhetherTheAgentMayHaveRun(t *testing.T) {
 	t.Parallel()
 	agent := startBusyAgent(t, http.StatusTooManyRequests, "60")
-	s := harness.Start(t, agent.URL, nil)
+	s := harness.Start(t, agent.URL, lessThanAMinute)
 	for _, binding := range harness.Bindings {
 		t.Run(binding.String(), func(t *testing.T) {
 			client := binding.Dial(t, s.URL, nil)

@@ -74,7 +74,10 @@ func (x *Exchange) ReadFailure(err error) error {
 func (x *Exchange) discardBody() {
 	r, most := x.Request, max(4*int64(x.server.Config.MaxBodyBytes), leastDiscarded)
 	waitsForLeave := r.Header.Get("Expect") != "" // Reading would tell it to send.
-	if r.ProtoMajor == 1 && r.ContentLength <= most && !waitsForLeave {
+	switch {
+	case r.ProtoMajor > 1:
+		_ = r.Body.Close() // HTTP/2 would otherwise buffer the body for as long as the refusal is not read.
+	case r.ContentLength <= most && !waitsForLeave:
 		_, _ = io.CopyN(io.Discard, r.Body, most) // The request's time limit still applies.
 	}
 }

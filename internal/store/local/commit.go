@@ -37,6 +37,9 @@ func (s *Store) Commit(ctx context.Context, change store.Change) error {
 	for !change.NewWork && errors.Is(err, boltfile.ErrNoSpace) && s.freeDisk(ctx, w.bytes) {
 		err = s.update(ctx, w, apply)
 	}
+	if change.NewWork && errors.Is(err, boltfile.ErrNoSpace) {
+		s.diskRefused.Store(true)
+	}
 	return err
 }
 
@@ -51,7 +54,7 @@ func urgencyOf(change store.Change) urgency {
 	}
 }
 
-// freeDisk evicts for an outcome that the disk has no room for, and reports whether it did.
+// freeDisk evicts for something that the disk has no room for, and reports whether it did.
 func (s *Store) freeDisk(ctx context.Context, bytes int64) bool {
 	before, err := s.usage()
 	if err != nil || bytes > before.Bytes {

@@ -245,6 +245,32 @@ func TestAFullDiskRefusesNewWorkFirstAndRecoversAsTasksExpire(t *testing.T) {
 	}
 }
 
+func TestADiskFullOfIdleConversationsRecovers(t *testing.T) {
+	if delegated(t) {
+		return
+	}
+	limitFiles(t, 12<<20)
+	reports := storetest.NewReports()
+	s := must(Open(newPath(t), reports.Options(roomy)))
+	defer s.Close()
+	remember := func(n int) error {
+		note := store.Note{Key: fmt.Sprint("conversation ", n), Updated: time.Now().Add(-time.Hour), Value: make([]byte, 100_000)}
+		return s.Commit(t.Context(), store.Change{Notes: []store.Note{note}, NewWork: true})
+	}
+	n := 0
+	for ; remember(n) == nil; n++ {
+	}
+
+	check(s.Sweep(t.Context(), store.Cutoffs{Finished: time.Now().Add(-2 * time.Hour)}))
+	if err := remember(n); !errors.Is(err, boltfile.ErrNoSpace) {
+		t.Fatalf("while their tasks are kept, new work gets %v", err)
+	}
+	check(s.Sweep(t.Context(), store.Cutoffs{Finished: time.Now()}))
+	check(remember(n))
+	_, err := s.Note(t.Context(), fmt.Sprint("conversation ", n-1), 0)
+	same(t, "the error for the newest conversation", err, nil)
+}
+
 func TestADiskFullOfPausedTasksCanEndThem(t *testing.T) {
 	if delegated(t) {
 		return

@@ -23,7 +23,7 @@ type header struct {
 	principal, contextID string
 	updated              time.Time
 	version              int64
-	busy                 bool
+	busy, mayBeStale     bool
 	receipts             []string
 
 	// size and sum tell the body from that of another version.
@@ -56,7 +56,7 @@ func (h header) describes(body []byte) bool {
 func (h header) task(body []byte) store.Task {
 	return store.Task{
 		ID: a2a.TaskID(h.name), Principal: h.principal, ContextID: h.contextID, State: h.class.state(),
-		Updated: h.updated, Version: h.version, Busy: h.busy, Receipts: h.receipts, Body: body, Size: h.size,
+		Updated: h.updated, Version: h.version, Busy: h.busy, Receipts: h.receipts, Body: body, Size: h.size, MayBeStale: h.mayBeStale,
 	}
 }
 
@@ -111,19 +111,24 @@ func (h header) holding() store.Holding {
 const (
 	updatedField = iota
 	versionField
-	busyField
+	flagsField
 	sizeField
 	sumField
 	commitField
 	numberFields
 )
 
+const busyFlag, staleFlag = 1, 2
+
 func (h header) encode() []byte {
 	numbers := [numberFields]int64{
 		updatedField: h.updated.UnixMilli(), versionField: h.version, sizeField: int64(h.size), sumField: int64(h.sum), commitField: int64(h.commit),
 	}
 	if h.busy {
-		numbers[busyField] = 1
+		numbers[flagsField] |= busyFlag
+	}
+	if h.mayBeStale {
+		numbers[flagsField] |= staleFlag
 	}
 	encoded := append([]byte(h.class), encodeInts(numbers[:]...)...)
 	for _, text := range append([]string{h.principal, h.contextID}, h.receipts...) {
@@ -145,11 +150,12 @@ func decodeHeader(key string, encoded []byte) header {
 	}
 	return header{
 		class: class(encoded[:1]), name: key[1:], principal: texts[0], contextID: texts[1], receipts: texts[2:],
-		updated: time.UnixMilli(decodeInt(numbers, updatedField)).UTC(),
-		version: decodeInt(numbers, versionField),
-		busy:    decodeInt(numbers, busyField) != 0,
-		size:    int(decodeInt(numbers, sizeField)),
-		sum:     uint32(decodeInt(numbers, sumField)),
-		commit:  uint64(decodeInt(numbers, commitField)),
+		updated:    time.UnixMilli(decodeInt(numbers, updatedField)).UTC(),
+		version:    decodeInt(numbers, versionField),
+		busy:       decodeInt(numbers, flagsField)&busyFlag != 0,
+		mayBeStale: decodeInt(numbers, flagsField)&staleFlag != 0,
+		size:       int(decodeInt(numbers, sizeField)),
+		sum:        uint32(decodeInt(numbers, sumField)),
+		commit:     uint64(decodeInt(numbers, commitField)),
 	}
 }

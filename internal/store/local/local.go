@@ -24,6 +24,8 @@ type Store struct {
 	evictions  store.EvictionLog
 	// diskCapacity is the most that the store held when its disk was full. Shares are then of that.
 	diskCapacity atomic.Int64
+	// diskRefused is true if new work has found the disk full since the last sweep.
+	diskRefused atomic.Bool
 
 	// lifetime ends the work in the background.
 	lifetime   context.Context

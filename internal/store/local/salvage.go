@@ -253,8 +253,20 @@ func (s *salvager) copyNodeID(t table) {
 	}
 }
 
+// doubtBusyTasks keeps a turn whose dispatch was lost from passing for one that never ran.
+func doubtBusyTasks(t table) {
+	for _, busy := range slices.Collect(keysAfter(t, busyPrefix, "")) {
+		h := readHeader(t, taskPrefix+busy[intBytes:])
+		h.mayBeStale = true
+		putHeader(t, h)
+	}
+}
+
 func (s *salvager) finish(t table, report losses) error {
 	s.copyNodeID(t)
+	if report.Commit || report.Unknown {
+		doubtBusyTasks(t)
+	}
 	for _, key := range slices.Sorted(maps.Keys(s.lost)) {
 		if id, isTask := strings.CutPrefix(key, taskPrefix); isTask {
 			report.addTask(id)

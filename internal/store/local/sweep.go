@@ -9,6 +9,9 @@ import (
 
 func (s *Store) Sweep(ctx context.Context, cutoffs store.Cutoffs) error {
 	s.evictions.Flush()
+	if s.diskRefused.Swap(false) {
+		s.evictForIdleNotes(ctx, cutoffs)
+	}
 	// Looking first spares an idle disk a sync on every sweep.
 	due, err := read(s, func(from snapshot) (bool, error) {
 		s.bytesInUse.Set(float64(readUsage(from).Bytes))
@@ -18,6 +21,20 @@ func (s *Store) Sweep(ctx context.Context, cutoffs store.Cutoffs) error {
 		return err
 	}
 	return s.update(ctx, write{urgency: cleanup}, func(l *ledger) error { return deleteExpired(l.table, cutoffs, l.limit) })
+}
+
+// evictForIdleNotes makes room on a full disk that expiry would not free for days, because
+// it holds the memory of conversations whose tasks have expired already.
+func (s *Store) evictForIdleNotes(ctx context.Context, cutoffs store.Cutoffs) {
+	idleBytes, _ := read(s, func(from snapshot) (bytes int64, _ error) { // A failure is met again by the sweep.
+		for _, place := range olderThan(from, noteClass, cutoffs.Finished, batch) {
+			bytes += readHeader(from, noteClass.headerKeyAt(place)).holding().Bytes
+		}
+		return bytes, nil
+	})
+	if idleBytes > 0 {
+		s.freeDisk(ctx, min(idleBytes, reserves[newWork]))
+	}
 }
 
 func expired(from source, cutoffs store.Cutoffs, limit int) (found []listed) {

@@ -39,7 +39,18 @@ type snapshot struct {
 	meta meta
 	// borrowed is true if its pages are in bbolt's map.
 	borrowed bool
-	readers  sync.WaitGroup
+	// height is that of the table when it was committed.
+	height  int
+	readers sync.WaitGroup
+}
+
+// tree takes a table that has lost height for damaged: a leaf in a branch's place hides the others.
+func (s *snapshot) tree() *Tree {
+	t := s.root.tree()
+	if t.height = s.height; t.height > 0 && !t.root.isBranch() {
+		panic(damage("its root is out of place"))
+	}
+	return t
 }
 
 // Open reads the file whole before it changes anything. The first commit to a file of
@@ -128,9 +139,11 @@ func (db *DB) publish() error {
 	if err != nil {
 		return err
 	}
+	table := r.tree()
+	table.measureHeight()
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	db.previous, db.latest = db.latest, &snapshot{root: r, meta: m, borrowed: borrowed}
+	db.previous, db.latest = db.latest, &snapshot{root: r, meta: m, borrowed: borrowed, height: table.height}
 	return nil
 }
 
