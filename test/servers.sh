@@ -10,6 +10,7 @@ from_debian nginx nginx-light
 from_debian haproxy haproxy
 from_debian chromium-headless-shell chromium-headless-shell
 from_debian promtool prometheus
+from_debian pgbouncer pgbouncer
 from_conda postgresql=17
 from_conda nodejs=22
 from_conda kubernetes-server=1.34 kubernetes-client=1.34 etcd kubernetes-helm=4

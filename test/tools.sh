@@ -3,14 +3,18 @@
 
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/a2a-sidecar/tools
 
-# from_debian PROGRAM PACKAGE...
-from_debian() {
+# from_debian PROGRAM PACKAGE...: the tests start their own servers, so no service is started.
+from_debian() (
   command -v "$1" >/dev/null && return
-  local sudo=()
+  local sudo=() policy=/usr/sbin/policy-rc.d
   [ "$(id -u)" = 0 ] || sudo=(sudo)
+  if [ ! -e $policy ]; then
+    trap '"${sudo[@]}" rm -f $policy' EXIT
+    printf '#!/bin/sh\nexit 101\n' | "${sudo[@]}" install -m 755 /dev/stdin $policy
+  fi
   "${sudo[@]}" apt-get update -qq
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${@:2}" >/dev/null
-}
+)
 
 # from_conda PACKAGE...: each list of packages gets a folder of its own.
 from_conda() {

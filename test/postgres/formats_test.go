@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -124,6 +125,41 @@ func TestAMigrationMayBeSlowOrInterrupted(t *testing.T) {
 		return page.Total > 0
 	})
 	same(t, "the format and the tasks", []int{number(t, server, "SELECT version FROM a2a_format"), page.Total}, []int{2, 2})
+}
+
+func TestAMigrationSurvivesSIGKILL(t *testing.T) {
+	t.Parallel()
+	server := startFirstFormat(t)
+	// Its last statement waits for the test, once.
+	execute(t, server, `CREATE SEQUENCE tries;
+		CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			IF nextval('tries') = 1 THEN
+				WHILE (SELECT last_value FROM tries) = 1 LOOP PERFORM pg_sleep(0.05); END LOOP;
+			END IF;
+			RETURN NEW;
+		END $$;
+		CREATE TRIGGER dawdle BEFORE UPDATE ON a2a_format FOR EACH ROW EXECUTE FUNCTION dawdle()`)
+	env := harness.With(settings(server), harness.Env{"A2A_AGENT_URL": "http://" + harness.FreeAddress(t), "A2A_LISTEN": harness.FreeAddress(t), "A2A_ADMIN_LISTEN": harness.FreeAddress(t)})
+	sidecar := harness.Run(t, exec.CommandContext(t.Context(), harness.Binary(t, "cmd/a2a-sidecar")), env)
+	harness.Eventually(t, "the migration is under way", func() bool {
+		return number(t, server, "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'") > 0
+	})
+	sidecar.Kill()
+	execute(t, server, "SELECT nextval('tries')")
+
+	opened := open(t, server.URL, 1<<20)
+	page := must(opened.List(t.Context(), store.Query{Principal: "alice", Limit: 10}))
+	same(t, "the format and the tasks", []int{number(t, server, "SELECT version FROM a2a_format"), page.Total}, []int{2, 2})
+}
+
+func TestTheTablesMayBeInAPublication(t *testing.T) {
+	t.Parallel()
+	for name, server := range map[string]*harness.Postgres{"new": harness.StartPostgres(t), "of the first format": startFirstFormat(t)} {
+		execute(t, server, "CREATE PUBLICATION everything FOR ALL TABLES")
+		open(t, server.URL, 1<<20)
+		same(t, "the tables without a key in a database "+name, number(t, server, `SELECT count(*) FROM pg_stat_user_tables
+			WHERE NOT EXISTS (SELECT FROM pg_index WHERE indrelid = relid AND indisprimary)`), 0)
+	}
 }
 
 func TestANewerFormatIsLeftAloneWhileCallsFail(t *testing.T) {

@@ -31,6 +31,18 @@ func capped(maxBytes int64) store.Options {
 	return store.Options{MaxBytes: maxBytes, Telemetry: telemetry.Discard()}
 }
 
+// open returns a store that has reached its database, and closes it when the test ends.
+func open(t *testing.T, url string, maxBytes int64) *postgres.Store {
+	t.Helper()
+	opened := must(postgres.Open(url, "orders", capped(maxBytes)))
+	t.Cleanup(func() { check(opened.Close()) })
+	harness.Eventually(t, "the store is ready", func() bool {
+		_, err := opened.Receipt(t.Context(), "none")
+		return errors.Is(err, store.ErrNotFound)
+	})
+	return opened
+}
+
 const countConnections = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'a2a-sidecar'"
 
 // execute runs a statement, and scans its first row into the targets.

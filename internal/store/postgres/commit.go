@@ -31,7 +31,7 @@ func (s *Store) Commit(ctx context.Context, change store.Change) error {
 		s.queueNote(batch, note)
 	}
 	s.estimate.add(sizeOf(change))
-	err := s.pool.SendBatch(ctx, batch).Close()
+	err := s.pool.Load().SendBatch(ctx, batch).Close()
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && (refusal.Code == uniqueViolation || refusal.Code == divisionByZero) {
 		return store.ErrConflict
 	}

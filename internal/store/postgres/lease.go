@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -27,10 +28,18 @@ func (s *Store) keepLease(ctx context.Context, tried func()) {
 		Away: "the database cannot be used; new work is refused until it can",
 		Back: "the database is back",
 	}
+	defer s.disconnect()
 	for {
 		err := s.connect(ctx)
 		if ctx.Err() != nil {
 			return
+		}
+		if err != nil {
+			s.disconnect()
+			err = errors.Join(err, s.replacePool())
+		}
+		if s.ready() != nil { // Until the first lease, since a task stored without one would look abandoned.
+			s.unready.Store(&err)
 		}
 		outage.Observe(err)
 		tried()
@@ -46,26 +55,33 @@ func (s *Store) keepLease(ctx context.Context, tried func()) {
 }
 
 // connect migrates on first contact, and extends this process's lease.
-func (s *Store) connect(ctx context.Context) error {
-	if s.ready() == nil {
-		return s.renew(ctx)
+func (s *Store) connect(ctx context.Context) (err error) {
+	if s.leaseConnection == nil {
+		if s.leaseConnection, err = pgx.ConnectConfig(ctx, s.config.ConnConfig); err != nil {
+			return err
+		}
 	}
-	err := s.migrate(ctx)
-	if err == nil {
-		err = s.renew(ctx) // A task stored without a lease would look abandoned.
+	if s.ready() != nil {
+		if err := migrate(ctx, s.leaseConnection); err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		s.unready.Store(&err)
-		return err
+	return s.renew(ctx)
+}
+
+func (s *Store) disconnect() {
+	if s.leaseConnection != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), closeLimit)
+		defer cancel()
+		_ = s.leaseConnection.Close(ctx)
+		s.leaseConnection = nil
 	}
-	s.unready.Store(nil)
-	return nil
 }
 
 func (s *Store) renew(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, connectLimit)
 	defer cancel()
-	_, err := s.leasePool.Exec(ctx, `
+	_, err := s.leaseConnection.Exec(ctx, `
 		INSERT INTO a2a_leases AS lease VALUES ($1, now(), now()) ON CONFLICT (runner) DO UPDATE
 		SET renewed = now(), since = CASE WHEN lease.renewed < now() - $2::interval THEN now() ELSE lease.since END`, s.runner, longestGap)
 	return err
@@ -86,18 +102,4 @@ func (s *Store) Unattended(ctx context.Context) (map[a2a.TaskID]int64, error) {
 	)
 	_, err = pgx.ForEachRow(rows, []any{&id, &version}, func() error { versions[id] = version; return nil })
 	return versions, err
-}
-
-// Close gives up the lease, so that others need not wait for what this process leaves.
-func (s *Store) Close() error {
-	s.stop()
-	s.renewing.Wait()
-	if s.ready() == nil {
-		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-		defer cancel()
-		_, _ = s.leasePool.Exec(ctx, `DELETE FROM a2a_leases WHERE runner = $1`, s.runner) // Or it lapses.
-	}
-	s.leasePool.Close()
-	s.pool.Close()
-	return nil
 }

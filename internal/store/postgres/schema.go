@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -55,6 +56,9 @@ CREATE TABLE a2a_leases (
 COMMENT ON COLUMN a2a_leases.since IS 'From when the process has renewed without a gap.';`, `
 LOCK a2a_tasks, a2a_messages, a2a_notes;
 
+-- A table in a publication cannot be updated without a key.
+ALTER TABLE a2a_format ADD PRIMARY KEY (version);
+
 ALTER TABLE a2a_messages DROP CONSTRAINT a2a_messages_scope_task_fkey, ADD owner bytea, ADD orphaned timestamptz;
 COMMENT ON COLUMN a2a_messages.orphaned IS 'Once the task is gone, when it was last updated. The owner is set with it.';
 CREATE INDEX ON a2a_messages (scope, orphaned) WHERE orphaned IS NOT NULL;
@@ -83,44 +87,49 @@ const (
 	// A migration that waits for a table holds up every replica behind it, so it soon gives
 	// way and tries again. Autovacuum gives way first, after a second.
 	migrationSettings = `SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = '1500ms';`
+	// beginMigration has the server take the locks from a replica that freezes or loses its node.
+	beginMigration = `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s'`
 )
 
-// migrate holds a lock, so replicas that start together take turns.
-func (s *Store) migrate(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, migrationLimit)
+// migrate holds a lock, so replicas that start together take turns. After an error the
+// connection must be closed, which undoes everything.
+func migrate(ctx context.Context, connection *pgx.Conn) error {
+	format, err := lockFormat(ctx, connection)
+	if err != nil {
+		return err
+	}
+	latest := len(migrations)
+	if format > latest {
+		return fmt.Errorf("the database has format %d and this release reads format %d; run a newer release", format, latest)
+	}
+	steps, limit := "", connectLimit
+	if format < latest {
+		steps = migrationSettings + strings.Join(migrations[format:], "") + fmt.Sprintf(`UPDATE a2a_format SET version = %d;`, latest)
+		limit = migrationLimit
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	return pgx.BeginTxFunc(ctx, s.leasePool, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
-		format, err := lockFormat(ctx, tx)
-		if err != nil {
-			return err
-		}
-		if format > len(migrations) {
-			return fmt.Errorf("the database has format %d and this release reads format %d; run a newer release", format, len(migrations))
-		}
-		for ; format < len(migrations); format++ {
-			if _, err := tx.Exec(ctx, migrationSettings+migrations[format]+`UPDATE a2a_format SET version = version + 1`); err != nil {
-				return fmt.Errorf("migrating to format %d: %w", format+1, err)
-			}
-		}
-		return nil
-	})
+	if _, err := connection.Exec(ctx, steps+`COMMIT`); err != nil {
+		return fmt.Errorf("migrating to format %d: %w", latest, err)
+	}
+	return nil
 }
 
-// lockFormat gives up soon, since a server that hangs looks like another replica's migration.
-func lockFormat(ctx context.Context, tx pgx.Tx) (format int, err error) {
+// lockFormat begins the transaction. It gives up soon, since a server that hangs looks like another replica's migration.
+func lockFormat(ctx context.Context, connection *pgx.Conn) (format int, err error) {
 	ctx, cancel := context.WithTimeout(ctx, connectLimit)
 	defer cancel()
-	if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1)`, int64(migrationLock)); err != nil {
+	if _, err := connection.Exec(ctx, fmt.Sprintf(`%s; SELECT pg_advisory_xact_lock(%d)`, beginMigration, int64(migrationLock))); err != nil {
 		return 0, err
 	}
 	// Looking first lets a role that may not create tables use an existing schema.
 	var exists bool
-	err = tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_tables WHERE tablename = 'a2a_format' AND schemaname = current_schema())`).Scan(&exists)
+	err = connection.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_tables WHERE tablename = 'a2a_format' AND schemaname = current_schema())`).Scan(&exists)
 	if err == nil && !exists {
-		_, err = tx.Exec(ctx, `CREATE TABLE a2a_format (version integer NOT NULL); INSERT INTO a2a_format VALUES (0)`)
+		_, err = connection.Exec(ctx, `CREATE TABLE a2a_format (version integer NOT NULL); INSERT INTO a2a_format VALUES (0)`)
 	}
 	if err == nil {
-		err = tx.QueryRow(ctx, `SELECT version FROM a2a_format`).Scan(&format)
+		err = connection.QueryRow(ctx, `SELECT version FROM a2a_format`).Scan(&format)
 	}
 	return format, err
 }

@@ -33,7 +33,7 @@ func (s *Store) Sweep(ctx context.Context, cutoffs store.Cutoffs) error {
 	if !s.estimate.isDue(s.options.MaxBytes) {
 		return nil
 	}
-	if _, err := s.pool.Exec(ctx, `DELETE FROM a2a_leases WHERE renewed < now() - $1::interval`, 10*leaseTerm); err != nil {
+	if _, err := s.pool.Load().Exec(ctx, `DELETE FROM a2a_leases WHERE renewed < now() - $1::interval`, 10*leaseTerm); err != nil {
 		return err
 	}
 	return s.keepWithinCap(ctx)
