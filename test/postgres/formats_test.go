@@ -96,9 +96,10 @@ func TestWritesOfTheFirstReleaseKeepTheNewRules(t *testing.T) {
 		return opened.Commit(ctx, store.Change{Notes: []store.Note{{Key: "note", Updated: time.Now(), Version: version}}})
 	}
 	execute(t, server, putNote)
-	check(commitNote(1))
+	same(t, "whether a first version that missed their write conflicts", errors.Is(commitNote(1), store.ErrConflict), true)
+	check(commitNote(2))
 	execute(t, server, putNote)
-	same(t, "whether a version that missed their write conflicts", errors.Is(commitNote(2), store.ErrConflict), true)
+	same(t, "whether a version that missed their write conflicts", errors.Is(commitNote(3), store.ErrConflict), true)
 
 	execute(t, server, `INSERT INTO a2a_tasks VALUES ('orders', 'task', '', '', 'TASK_STATE_COMPLETED', now(), 1, NULL, '{}');
 		INSERT INTO a2a_messages SELECT 'orders', key, 'task' FROM unnest(ARRAY['receipt']) key;

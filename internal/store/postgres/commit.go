@@ -24,23 +24,40 @@ func (s *Store) Commit(ctx context.Context, change store.Change) error {
 		return err
 	}
 	batch := &pgx.Batch{}
+	s.queueFence(batch, change)
+	var unfenced []store.Note
+	for _, note := range change.Notes {
+		if change.Task != nil && note.Version > 1 {
+			s.queueFencedNote(batch, note, change.Task)
+		} else {
+			unfenced = append(unfenced, note)
+		}
+	}
 	if change.Task != nil {
 		s.queueTask(batch, change.Task)
 	}
-	for _, note := range change.Notes {
+	for _, note := range unfenced {
 		s.queueNote(batch, note)
 	}
 	s.estimate.add(sizeOf(change))
 	err := s.pool.Load().SendBatch(ctx, batch).Close()
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && (refusal.Code == uniqueViolation || refusal.Code == divisionByZero) {
+	if hasCode(err, uniqueViolation) || hasCode(err, divisionByZero) {
 		return store.ErrConflict
 	}
 	return err
 }
 
-// orConflict divides by the number of changed rows, which undoes the batch when there is none.
+func hasCode(err error, code string) bool {
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && refusal.Code == code
+}
+
+// orUndo divides by the number of a query's rows, which undoes the batch when there is none.
+func orUndo(query string) string { return `SELECT 1 / count(*) FROM (` + query + `) found` }
+
+// orConflict undoes the batch unless a statement changes a row.
 func orConflict(statement string) string {
-	return `WITH changed AS (` + statement + ` RETURNING 1) SELECT 1 / count(*) FROM changed`
+	return `WITH changed AS (` + statement + ` RETURNING 1) ` + orUndo(`TABLE changed`)
 }
 
 func (s *Store) queueTask(batch *pgx.Batch, task *store.Task) {
@@ -64,14 +81,14 @@ func (s *Store) queueTask(batch *pgx.Batch, task *store.Task) {
 func (s *Store) queueNote(batch *pgx.Batch, note store.Note) {
 	const (
 		assignments = `updated = $3, value = $4, owner = $5, version = note.version + 1`
-		upsert      = `INSERT INTO a2a_notes AS note VALUES ($1, $2, $3, $4, $5, 1) ON CONFLICT (scope, key) DO UPDATE SET ` + assignments
+		insert      = `INSERT INTO a2a_notes AS note VALUES ($1, $2, $3, $4, $5, 1)`
 	)
 	args := []any{s.scope, note.Key, note.Updated, notNull(note.Value), []byte(note.Principal)}
 	switch note.Version {
 	case 0:
-		batch.Queue(upsert, args...)
+		batch.Queue(insert+` ON CONFLICT (scope, key) DO UPDATE SET `+assignments, args...)
 	case 1:
-		batch.Queue(orConflict(upsert+` WHERE note.version = 0`), args...)
+		batch.Queue(insert, args...)
 	default:
 		batch.Queue(orConflict(`UPDATE a2a_notes note SET `+assignments+` WHERE scope = $1 AND key = $2 AND version = $6`), append(args, note.Version-1)...)
 	}

@@ -81,9 +81,14 @@ func (s *Store) disconnect() {
 func (s *Store) renew(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, connectLimit)
 	defer cancel()
-	_, err := s.leaseConnection.Exec(ctx, `
+	var since time.Time
+	err := s.leaseConnection.QueryRow(ctx, `
 		INSERT INTO a2a_leases AS lease VALUES ($1, now(), now()) ON CONFLICT (runner) DO UPDATE
-		SET renewed = now(), since = CASE WHEN lease.renewed < now() - $2::interval THEN now() ELSE lease.since END`, s.runner, longestGap)
+		SET renewed = now(), since = CASE WHEN lease.renewed < now() - $2::interval THEN now() ELSE lease.since END
+		RETURNING since`, s.runner, longestGap).Scan(&since)
+	if s.ready() != nil {
+		s.firstLease = since
+	}
 	return err
 }
 

@@ -30,6 +30,8 @@ type Store struct {
 	evictions       store.EvictionLog
 	estimate        estimate
 
+	// firstLease is when the first lease began. It is set before the store is ready.
+	firstLease time.Time
 	// unready is why no call can be made yet. It points to nil from the first lease on.
 	unready  atomic.Pointer[error]
 	stop     context.CancelFunc

@@ -70,7 +70,7 @@ CREATE FUNCTION a2a_orphan_messages() RETURNS trigger LANGUAGE plpgsql SET searc
 END $$;
 CREATE TRIGGER orphan_messages AFTER DELETE ON a2a_tasks FOR EACH ROW EXECUTE FUNCTION a2a_orphan_messages();
 
-ALTER TABLE a2a_notes ADD owner bytea NOT NULL DEFAULT '', ADD version bigint NOT NULL DEFAULT 0;
+ALTER TABLE a2a_notes ADD owner bytea NOT NULL DEFAULT '', ADD version bigint NOT NULL DEFAULT 1;
 CREATE INDEX ON a2a_notes (scope, sha256(owner), updated);
 
 CREATE FUNCTION a2a_count_version() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN

@@ -35,7 +35,7 @@ CREATE TABLE public.a2a_notes (
     updated timestamp with time zone NOT NULL,
     value bytea NOT NULL,
     owner bytea DEFAULT '\x'::bytea NOT NULL,
-    version bigint DEFAULT 0 NOT NULL
+    version bigint DEFAULT 1 NOT NULL
 );
 CREATE TABLE public.a2a_tasks (
     scope text NOT NULL,
