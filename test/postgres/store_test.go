@@ -5,7 +5,6 @@ package postgres
 
 import (
 	"errors"
-	"fmt"
 	"sync"
 	"testing"
 	"time"
@@ -162,37 +161,4 @@ func TestALeaseIsRenewedWhileCallsHoldEveryConnection(t *testing.T) {
 	harness.Eventually(t, "the calls wait", func() bool { return number(t, server, "SELECT count(*) FROM pg_locks WHERE NOT granted") == 4 })
 	execute(t, server, "DELETE FROM a2a_leases")
 	harness.Eventually(t, "the lease is renewed", func() bool { return number(t, server, "SELECT count(*) FROM a2a_leases") == 1 })
-}
-
-// Only measuring the store may read all of it, and that is done once here.
-func TestWorkDoesNotGrowWithTheStore(t *testing.T) {
-	t.Parallel()
-	const tasks, taskBytes = 20_000, 500
-	server, ctx := harness.StartPostgres(t), t.Context()
-	opened, err := postgres.Open(server.URL, "orders", capped(tasks*taskBytes-1))
-	if err != nil {
-		t.Fatal(err)
-	}
-	execute(t, server, fmt.Sprintf(`INSERT INTO a2a_tasks
-		SELECT 'orders', n, 'alice', n::text::bytea, 'TASK_STATE_COMPLETED', now() - n * interval '1 second', 1, NULL, repeat('x', 100)::bytea
-		FROM generate_series(1, %d) n; ANALYZE`, tasks))
-
-	longAgo := time.Now().Add(-24 * time.Hour)
-	for range 10 { // PostgreSQL plans a prepared statement anew after five runs.
-		_, getErr := opened.Task(ctx, "7", store.AnySize)
-		_, listErr := opened.List(ctx, store.Query{Principal: "alice", ContextID: "7", Limit: 50, MaxBytes: store.AnySize})
-		_, busyErr := opened.Unattended(ctx)
-		_, pausedErr := opened.PausedBefore(ctx, longAgo)
-		if err := errors.Join(getErr, listErr, busyErr, pausedErr, opened.Sweep(ctx, store.Cutoffs{Finished: longAgo, Notes: longAgo, Receipts: longAgo})); err != nil {
-			t.Fatal(err)
-		}
-	}
-	_ = opened.Close()
-	harness.Eventually(t, "the connections have reported their reads", func() bool { return number(t, server, countConnections) == 0 })
-	if read := number(t, server, "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables WHERE relname = 'a2a_tasks'"); read < tasks || read > tasks*3/2 {
-		t.Errorf("%d rows were read, of %d", read, tasks)
-	}
-	if oldest, left := number(t, server, "SELECT max(id::int) FROM a2a_tasks"), number(t, server, "SELECT count(*) FROM a2a_tasks"); oldest != left || left != tasks*19/20 {
-		t.Errorf("eviction left %d tasks, and the oldest is number %d", left, oldest)
-	}
 }

@@ -4,7 +4,6 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -43,32 +42,44 @@ type locator struct {
 }
 
 func (l *locator) Task(ctx context.Context, caller call.Caller, id a2a.TaskID) (*mesh.Claim, error) {
-	return l.find(ctx, caller, id, mesh.Claims.Own), nil
+	return l.find(ctx, caller, id, ""), nil
 }
 
-// find returns a task's holder or, if it has none, the replica that fallback picks.
-func (l *locator) find(ctx context.Context, caller call.Caller, id a2a.TaskID, fallback func(mesh.Claims) *mesh.Claim) *mesh.Claim {
+// find returns a task's holder. If it has none, that is this replica, unless there is a key to place it by.
+func (l *locator) find(ctx context.Context, caller call.Caller, id a2a.TaskID, key string) *mesh.Claim {
 	subject := mesh.Subject{Principal: caller.Principal, Task: id}
 	if holder := l.survey.AskLikely(ctx, subject, caller.Hint); holder != nil {
 		return holder
 	}
-	claims := l.survey.AskAll(ctx, subject, l.mesh.Roster.Current())
-	if holder := claims.Holder(); holder != nil {
+	found, err := l.leadsTo(ctx, subject)
+	found.mustBeHeld = found.mustBeHeld || err != nil // A peer serves its running task without the store.
+	claims := l.ask(ctx, subject, found, key)
+	switch holder := claims.Holder(); {
+	case holder != nil:
 		return holder
+	case key == "":
+		return claims.Own()
+	default:
+		return claims.Place(key)
 	}
-	return fallback(claims)
 }
 
 func (l *locator) Turn(ctx context.Context, caller call.Caller, s *call.Submission) (*mesh.Claim, error) {
 	subject := mesh.SubjectOf(caller.Principal, s)
 	if id := subject.Task; id != "" {
-		return l.find(ctx, caller, id, func(claims mesh.Claims) *mesh.Claim { return claims.Place(string(id)) }), nil
+		return l.find(ctx, caller, id, string(id)), nil
 	}
 	key, seen := subject.PlacementKey(), l.mesh.Roster.Current()
 	if key == "" && l.mesh.Roster.Self().Readiness == mesh.Ready {
 		return mesh.Local(), nil
 	}
-	claims := l.survey.AskAll(ctx, subject, seen)
+	found, err := l.leadsTo(ctx, subject)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	} else if err != nil {
+		return nil, l.mesh.Engine.StoreFailure(err)
+	}
+	claims := l.ask(ctx, subject, found, key)
 	switch holder := claims.Holder(); {
 	case holder != nil && holder.HasTask:
 		return holder, nil
@@ -91,7 +102,7 @@ func (l *locator) holds(ctx context.Context, subject mesh.Subject) (holding mesh
 	if err == nil && id != "" {
 		holding.HasTask, err = l.serves(ctx, subject.Principal, id)
 	}
-	if errors.Is(err, store.ErrNotFound) || errors.Is(err, a2a.ErrTaskNotFound) {
+	if isMissing(err) {
 		err = nil
 	}
 	if err == nil && subject.Session != "" {

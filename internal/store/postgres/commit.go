@@ -39,7 +39,6 @@ func (s *Store) Commit(ctx context.Context, change store.Change) error {
 	for _, note := range unfenced {
 		s.queueNote(batch, note)
 	}
-	s.estimate.add(sizeOf(change))
 	err := s.pool.Load().SendBatch(ctx, batch).Close()
 	if hasCode(err, uniqueViolation) || hasCode(err, divisionByZero) {
 		return store.ErrConflict

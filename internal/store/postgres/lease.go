@@ -65,8 +65,19 @@ func (s *Store) connect(ctx context.Context) (err error) {
 		if err := migrate(ctx, s.leaseConnection); err != nil {
 			return err
 		}
+		if err := s.dropOldLeases(ctx); err != nil {
+			return err
+		}
 	}
 	return s.renew(ctx)
+}
+
+// dropOldLeases is needed only at a start, since nothing else adds a lease.
+func (s *Store) dropOldLeases(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, connectLimit)
+	defer cancel()
+	_, err := s.leaseConnection.Exec(ctx, `DELETE FROM a2a_leases WHERE renewed < now() - $1::interval`, 10*leaseTerm)
+	return err
 }
 
 func (s *Store) disconnect() {
@@ -92,11 +103,15 @@ func (s *Store) renew(ctx context.Context) error {
 	return err
 }
 
+// Unattended steps from runner to runner in the index, and so reads one task of each living peer.
 func (s *Store) Unattended(ctx context.Context) (map[a2a.TaskID]int64, error) {
 	rows, err := s.query(ctx, `
-		SELECT id, version FROM a2a_tasks t WHERE scope = $1 AND runner IS NOT NULL AND (runner = $2
+		WITH RECURSIVE runners (name) AS (
+			SELECT ''::text UNION ALL SELECT runner FROM runners previous, LATERAL (
+				SELECT runner FROM a2a_tasks WHERE scope = $1 AND runner > previous.name ORDER BY runner LIMIT 1) later)
+		SELECT id, version FROM a2a_tasks WHERE scope = $1 AND runner = ANY(ARRAY(SELECT name FROM runners WHERE name = $2
 		OR  EXISTS (SELECT FROM a2a_leases WHERE runner = $2 AND since < now() - $3::interval AND renewed > now() - $4::interval)
-		AND NOT EXISTS (SELECT FROM a2a_leases WHERE runner = t.runner AND renewed > now() - $5::interval))`, s.runner, settleTime, longestGap, leaseTerm)
+		AND NOT EXISTS (SELECT FROM a2a_leases WHERE runner = name AND renewed > now() - $5::interval)))`, s.runner, settleTime, longestGap, leaseTerm)
 	if err != nil {
 		return nil, err
 	}

@@ -28,7 +28,8 @@ type Store struct {
 	runner          string
 	options         store.Options
 	evictions       store.EvictionLog
-	estimate        estimate
+	// full is true if the last sweep could not bring the scope under its cap.
+	full atomic.Bool
 
 	// firstLease is when the first lease began. It is set before the store is ready.
 	firstLease time.Time

@@ -96,7 +96,7 @@ func (s *Store) List(ctx context.Context, query store.Query) (page store.Page, e
 }
 
 func (s *Store) PausedBefore(ctx context.Context, cutoff time.Time) ([]a2a.TaskID, error) {
-	rows, err := s.query(ctx, `SELECT id FROM a2a_tasks WHERE scope = $1 AND state = ANY($2) AND updated < $3 LIMIT $4`, store.PausedStates, cutoff, sweepBatch)
+	rows, err := s.query(ctx, olderTasks(""), sweepBatch, cutoff, store.PausedStates)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,9 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
+// finishedStates are part of format 2, and a query must spell them so to use its index.
+const finishedStates = `'TASK_STATE_COMPLETED', 'TASK_STATE_FAILED', 'TASK_STATE_CANCELED', 'TASK_STATE_REJECTED'`
+
 // migrations[i] takes the database from format i to format i+1. Only ever add to it. Replicas of
 // the release before must go on working, so format 2's triggers apply its rules to their writes too.
 var migrations = []string{`
@@ -62,7 +65,6 @@ ALTER TABLE a2a_format ADD PRIMARY KEY (version);
 ALTER TABLE a2a_messages DROP CONSTRAINT a2a_messages_scope_task_fkey, ADD owner bytea, ADD orphaned timestamptz;
 COMMENT ON COLUMN a2a_messages.orphaned IS 'Once the task is gone, when it was last updated. The owner is set with it.';
 CREATE INDEX ON a2a_messages (scope, orphaned) WHERE orphaned IS NOT NULL;
-CREATE INDEX ON a2a_messages (scope, sha256(owner)) WHERE orphaned IS NOT NULL;
 
 CREATE FUNCTION a2a_orphan_messages() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$ BEGIN
 	UPDATE a2a_messages SET owner = OLD.owner, orphaned = OLD.updated WHERE scope = OLD.scope AND task = OLD.id;
@@ -77,7 +79,12 @@ CREATE FUNCTION a2a_count_version() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 	NEW.version = OLD.version + 1;
 	RETURN NEW;
 END $$;
-CREATE TRIGGER count_version BEFORE UPDATE ON a2a_notes FOR EACH ROW WHEN (NEW.version = OLD.version) EXECUTE FUNCTION a2a_count_version();`}
+CREATE TRIGGER count_version BEFORE UPDATE ON a2a_notes FOR EACH ROW WHEN (NEW.version = OLD.version) EXECUTE FUNCTION a2a_count_version();
+
+DROP INDEX a2a_tasks_scope_idx;
+CREATE INDEX ON a2a_tasks (scope, runner) WHERE runner IS NOT NULL;
+CREATE INDEX a2a_tasks_evictable_idx ON a2a_tasks (scope, sha256(owner), updated, id) WHERE state IN (` + finishedStates + `);
+` + sizeTables}
 
 const (
 	// migrationLock is an arbitrary number that names our advisory lock.
