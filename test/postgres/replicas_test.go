@@ -3,6 +3,7 @@
 package postgres
 
 import (
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -60,6 +61,24 @@ func TestKillingEveryReplicaLosesNoTask(t *testing.T) {
 	t.Parallel()
 	c, _ := replicas.Start(t, 3, settings(harness.StartPostgres(t)))
 	replicas.ReplaceAllTwice(t, c, (*replicas.Replica).Kill)
+}
+
+// Neither the task's id nor its conversation's note names the replica that runs it.
+func TestARunningTaskIsFoundWithoutALead(t *testing.T) {
+	t.Parallel()
+	server := harness.StartPostgres(t)
+	c, all := replicas.Start(t, 3, settings(server))
+	paused := all[0].Send("ask", all[0].Conversation())
+	all[0].Stop()
+	all[1].Async("hold on", harness.To(paused))
+	harness.Eventually(t, "the answer is with an agent", func() bool { return len(c.Ran("hold on")) == 1 })
+	execute(t, server, "DELETE FROM a2a_notes")
+
+	streams := []*harness.Stream{all[1].Subscribe(paused.ID), all[2].Subscribe(paused.ID)}
+	c.Ran("hold on")[0].Agent.Release("on")
+	for _, stream := range streams {
+		same(t, "whether the stream had the last milestone", slices.Contains(stream.Rest().Milestones, "flow.end"), true)
+	}
 }
 
 func TestALapsedLeaseFailsATaskForGood(t *testing.T) {
