@@ -104,14 +104,16 @@ func (s *Store) renew(ctx context.Context) error {
 }
 
 // Unattended steps from runner to runner in the index, and so reads one task of each living peer.
+// The OFFSET keeps the planner from making a join of it, which would read them all.
 func (s *Store) Unattended(ctx context.Context) (map[a2a.TaskID]int64, error) {
 	rows, err := s.query(ctx, `
 		WITH RECURSIVE runners (name) AS (
 			SELECT ''::text UNION ALL SELECT runner FROM runners previous, LATERAL (
 				SELECT runner FROM a2a_tasks WHERE scope = $1 AND runner > previous.name ORDER BY runner LIMIT 1) later)
-		SELECT id, version FROM a2a_tasks WHERE scope = $1 AND runner = ANY(ARRAY(SELECT name FROM runners WHERE name = $2
+		SELECT id, version FROM runners, LATERAL (SELECT id, version FROM a2a_tasks WHERE scope = $1 AND runner = name OFFSET 0) its
+		WHERE name = $2
 		OR  EXISTS (SELECT FROM a2a_leases WHERE runner = $2 AND since < now() - $3::interval AND renewed > now() - $4::interval)
-		AND NOT EXISTS (SELECT FROM a2a_leases WHERE runner = name AND renewed > now() - $5::interval)))`, s.runner, settleTime, longestGap, leaseTerm)
+		AND NOT EXISTS (SELECT FROM a2a_leases WHERE runner = name AND renewed > now() - $5::interval)`, s.runner, settleTime, longestGap, leaseTerm)
 	if err != nil {
 		return nil, err
 	}
