@@ -103,6 +103,13 @@ func (s *Share) Size() int {
 	return s.size
 }
 
+// Overdrawn reports whether the share has its principal's overdraft.
+func (s *Share) Overdrawn() bool {
+	s.budget.mu.Lock()
+	defer s.budget.mu.Unlock()
+	return s.budget.overdrafts.has(s)
+}
+
 // Retain keeps the share until one more Release.
 func (s *Share) Retain() *Share {
 	s.budget.mu.Lock()

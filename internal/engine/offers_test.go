@@ -140,3 +140,14 @@ func TestAStreamWaitsOutABusyAgent(t *testing.T) {
 		}
 	})
 }
+
+func TestAShortOutageSparesTheTurnsInTheQueue(t *testing.T) {
+	withPuppet(t, func(t *testing.T, r *rig, agent *puppet) {
+		agent.refuse(agentDown)
+		r.Start(message("first"))
+		r.Start(message("second"))
+		last := r.Start(message("third")).ID
+		pass(2 * time.Second)
+		r.expect(last, submitted, noVerdict)
+	}, func(o *engine.Options) { o.AgentConcurrency = 1 })
+}

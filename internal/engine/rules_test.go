@@ -104,6 +104,8 @@ func (m *model) compareStreams(t *modelTask) {
 func (m *model) compareQueues() {
 	jobs := m.agent.working()
 	places := len(jobs)
+	// A turn between offers may keep its place.
+	isHeld := slices.ContainsFunc(m.open, func(t *modelTask) bool { return t.state == working && t.job == nil })
 	limit := m.options.AgentConcurrency
 	if limit > 0 && places > limit {
 		m.Fatalf("%d turns are with the agent, whose limit is %d", places, limit)
@@ -114,7 +116,7 @@ func (m *model) compareQueues() {
 		switch {
 		case t.state == working && isBehind:
 			m.Fatal("a turn has overtaken an earlier one of its conversation")
-		case t.state == submitted && !isBehind && !agentHasOne && (limit == 0 || places < limit):
+		case t.state == submitted && !isBehind && !agentHasOne && (limit == 0 || places < limit && !isHeld):
 			m.Fatal("a turn waits for nothing")
 		}
 	}

@@ -91,7 +91,7 @@ func (r *runner) perform(t *turn) (adapter.Answer, error) {
 		if !isAway || time.Since(began)+delay > r.patience(t, err) {
 			return answer, err
 		}
-		if !r.rest(t, delay) {
+		if !r.rest(t, delay, err) {
 			return answer, errors.Join(context.Cause(t.ctx), err)
 		}
 	}
@@ -99,8 +99,7 @@ func (r *runner) perform(t *turn) (adapter.Answer, error) {
 
 // rest waits for the next offer, and reports false if the turn ends first. It stores that
 // the agent does not have the turn, so that a crash meanwhile fails no paused task.
-func (r *runner) rest(t *turn, delay time.Duration) bool {
-	r.scheduler.rest(t.place)
+func (r *runner) rest(t *turn, delay time.Duration, refusal error) bool {
 	t.active.mu.Lock()
 	if t.active.turn == t {
 		// This holds even if the commit fails, since a broken one may have been stored.
@@ -109,6 +108,12 @@ func (r *runner) rest(t *turn, delay time.Duration) bool {
 	}
 	t.active.unlock()
 
+	// A short wait keeps its place, or an outage would fail the whole queue at once. So does
+	// an overdraft, which the next turn in the agent might wait for.
+	if !waitsLong(t, refusal) || t.share.Overdrawn() {
+		return wait.For(t.ctx, delay)
+	}
+	r.scheduler.rest(t.place)
 	if !wait.For(t.ctx, delay) {
 		return false
 	}
@@ -138,10 +143,15 @@ func (r *runner) awaitPlace(t *turn) error {
 
 func (r *runner) restartClock(t *turn) { t.clock.start(r.Timeout, func() { t.cancel(errTimedOut) }) }
 
-// patience is how long a turn is offered again. A sender who has been shown the task cannot
-// be told to retry, so its turn waits for a busy agent as long as for anything else.
+// waitsLong is true if the agent is busy, and the sender has been shown the task and so cannot be told to retry.
+func waitsLong(t *turn, refusal error) bool {
+	native, _ := errors.AsType[*adapter.Error](refusal)
+	return native.Kind == adapter.Busy && !t.senderWaits
+}
+
+// patience is how long a turn is offered again.
 func (r *runner) patience(t *turn, refusal error) time.Duration {
-	if native, _ := errors.AsType[*adapter.Error](refusal); native.Kind == adapter.Busy && !t.senderWaits {
+	if waitsLong(t, refusal) {
 		return r.Timeout
 	}
 	return min(offerLimit, r.Timeout)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -95,11 +96,14 @@ func (t *turn) reserve(ctx context.Context, bytes int) error {
 }
 
 // reserveOutcome waits for the memory that storing and sending the streamed text will take.
-func (t *turn) reserveOutcome(ctx context.Context) {
+func (t *turn) reserveOutcome(allowed context.Context) {
 	t.active.mu.Lock()
 	bytes := t.active.task.DraftBytes() * (answerWeight - draftWeight)
 	t.active.unlock()
-	_ = t.reserve(ctx, bytes) // A shutdown stores the answer all the same.
+	// After a cancel the memory is not needed. After a timeout, a whole answer still counts.
+	if bytes > 0 && t.reserve(t.ctx, bytes) != nil && errors.Is(context.Cause(t.ctx), errTimedOut) {
+		_ = t.reserve(allowed, bytes) // A shutdown stores the answer all the same.
+	}
 }
 
 // meter is called before the adapter buffers so many more bytes of a reply, and after it has let go of some.

@@ -34,6 +34,7 @@ type Options struct {
 type Store interface {
 	// Commit applies a change whole or not at all, and returns once it is durable. It gives
 	// ErrConflict for a wrong Version, or if another task holds one of the task's Receipts.
+	// The one exception: a shared store skips a note that changed while this process had no lease.
 	// The store may keep the change's bytes, so the caller must never alter them.
 	Commit(ctx context.Context, change Change) error
 

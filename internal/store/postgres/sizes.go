@@ -74,9 +74,10 @@ CREATE TRIGGER delete_all BEFORE TRUNCATE ON a2a_tasks EXECUTE FUNCTION a2a_dele
 CREATE TRIGGER delete_all BEFORE TRUNCATE ON a2a_notes EXECUTE FUNCTION a2a_delete_all();
 CREATE TRIGGER delete_all BEFORE TRUNCATE ON a2a_messages EXECUTE FUNCTION a2a_delete_all();
 
-INSERT INTO a2a_growth (scope, owner, bytes, evictable) SELECT scope, owner, sum(bytes), sum(evictable) FROM (
-	SELECT scope, owner, size.* FROM a2a_tasks task, a2a_size(task) size
-	UNION ALL SELECT scope, owner, size.* FROM a2a_notes note, a2a_size(note) size) sized GROUP BY scope, owner;`
+-- Passing whole rows to a2a_size would read every body, with the tables locked.
+INSERT INTO a2a_growth (scope, owner, bytes, evictable) SELECT scope, owner, sum(bytes), sum(bytes * is_evictable::int) FROM (
+	SELECT scope, owner, octet_length(body) + 400::bigint AS bytes, state IN (` + finishedStates + `) AS is_evictable FROM a2a_tasks
+	UNION ALL SELECT scope, owner, octet_length(value) + 100, true FROM a2a_notes) sized GROUP BY scope, owner;`
 
 // sizesLock is an arbitrary number that, with a scope's hash, names an advisory lock.
 const sizesLock = 0x613261
