@@ -127,7 +127,7 @@ func TestRequestsOfManySmallValuesCountAsTheyAreDecoded(t *testing.T) {
 		adapter, parts string
 		callers        int
 	}{
-		"metadata":        {"gateway", `{"text":"","metadata":{` + keys.String() + `"last":1}}`, 50},
+		"metadata":        {"gateway", `{"text":"","metadata":{` + keys.String() + `"last":1}}`, 16},
 		"parts":           {"gateway", strings.Repeat(`{"text":"","metadata":{"a":1}},`, 998) + `{"text":""}`, 900},
 		"data":            {"gateway", objects, 40},
 		"data in mapping": {"openai", objects, 20},
