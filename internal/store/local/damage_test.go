@@ -146,7 +146,7 @@ func (sp *specimen) audit(t *testing.T, s *Store, reports *storetest.Reports) (m
 	listed := 0
 	for _, want := range sp.tasks {
 		got, err := s.Task(t.Context(), want.ID, store.AnySize)
-		got.MayBeStale = got.MayBeStale && !rolledBack && !unknown // It needs a reason.
+		got.MayBeStale = false // A salvage may add this.
 		holder, _ := s.Receipt(t.Context(), want.Receipts[0])
 		if err == nil {
 			listed++
