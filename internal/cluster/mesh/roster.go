@@ -14,6 +14,7 @@ import (
 
 	"github.com/a2a-sidecar/a2a-sidecar/adapter/native"
 	"github.com/a2a-sidecar/a2a-sidecar/internal/cluster/link"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/wait"
 )
 
 // RefreshInterval is how often discovery is read.
@@ -98,9 +99,7 @@ func (r *Roster) watch() {
 			r.announce(r.alive)
 		}
 		r.Refresh()
-		select {
-		case <-time.After(RefreshInterval):
-		case <-r.alive.Done():
+		if !wait.For(r.alive, RefreshInterval) {
 			return
 		}
 	}

@@ -2,7 +2,8 @@ package local
 
 import (
 	"context"
-	"time"
+
+	"github.com/a2a-sidecar/a2a-sidecar/internal/wait"
 )
 
 // NodeID returns the id that this store has, or else the fresh one, which it keeps from
@@ -21,7 +22,7 @@ func (s *Store) NodeID(fresh string) (string, error) {
 	}
 	if !s.keepNodeID(fresh) {
 		s.background.Go(func() {
-			for pause(s.lifetime, retryInterval) && !s.keepNodeID(fresh) {
+			for wait.For(s.lifetime, retryInterval) && !s.keepNodeID(fresh) {
 			}
 		})
 	}
@@ -37,14 +38,4 @@ func (s *Store) keepNodeID(id string) bool {
 		}
 		return nil
 	}) == nil
-}
-
-// pause reports whether the context outlasted the time.
-func pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/a2a-sidecar/a2a-sidecar/internal/store"
+	"github.com/a2a-sidecar/a2a-sidecar/internal/wait"
 )
 
 // Leases are read and written by the database's clock alone.
@@ -47,10 +48,7 @@ func (s *Store) keepLease(ctx context.Context, tried func()) {
 		if err != nil {
 			interval /= 8
 		}
-		select {
-		case <-time.After(interval):
-		case <-ctx.Done():
-		}
+		wait.For(ctx, interval)
 	}
 }
 
